@@ -1,0 +1,1 @@
+"""The `lobula` command: one module for each subcommand."""

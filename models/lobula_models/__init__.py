@@ -1,0 +1,1 @@
+"""The methods, their training and the simulator."""

@@ -1,0 +1,1 @@
+"""How the vehicle moves: two-frame flow and motion classes."""

@@ -1,0 +1,1 @@
+"""Trained objects at any rotation."""

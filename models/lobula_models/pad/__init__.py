@@ -1,0 +1,1 @@
+"""The landing pad: its design, recognition and confirmation."""
