@@ -1,0 +1,39 @@
+"""What the symmetry stage reports. Pixels are the source's own; angles turn from +x towards +y."""
+
+from dataclasses import dataclass
+
+Direction = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Detection:
+    x: float
+    y: float
+    radius: float
+    """Of the symmetric region; for one seen at a slant, of the circle with the same area."""
+    score: float
+    order: int
+    """n-fold rotational symmetry; 0 is circular and 1 is none."""
+    mirror_axes_rad: tuple[float, ...] = ()
+    """Directions from 0 to pi, strongest first."""
+    angle_rad: float = 0.0
+    """Continuous along a track, so not wrapped."""
+    id: int | None = None
+    label: str | None = None
+    direction: Direction | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """The one pad that has been confirmed over several frames."""
+
+    id: int
+    direction: Direction | None
+    distance_m: float | None
+    heading_rad: float | None
+
+
+@dataclass(frozen=True)
+class SymmetryResult:
+    detections: tuple[Detection, ...]
+    target: Target | None

@@ -1,0 +1,30 @@
+"""Settings of the symmetry detector: the `[symmetry]` section."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lobula_models.setting import Settings, setting
+
+
+@dataclass(frozen=True)
+class SymmetrySettings(Settings):
+    model: Path | None = setting(None, "a model made by `lobula train symmetry`; unset, the shipped one")
+    threshold: float | None = setting(
+        None, "lowest score reported; lower finds more, and more that is false; unset, the model's", 0, 1
+    )
+    mirror: bool = setting(False, "also find things with mirror symmetry alone; too slow for flight")
+    smallest_px: int | None = setting(
+        None,
+        "width of the smallest thing searched for, in pixels; halving it makes the search four times the "
+        "work; unset, 20 in stills and in video up to 800x600, and more in larger video",
+        20,
+        2000,
+    )
+    max_detections: int = setting(6, "most things reported at once; in video each costs time every frame", 1, 64)
+    method: Literal["rings", "thesis"] = setting(
+        "rings", "`rings` correlates gradient directions; `thesis` is the published MACH detector"
+    )
+
+
+THESIS: dict[str, object] = {"method": "thesis"}
