@@ -1,0 +1,37 @@
+"""What is published about a pad."""
+
+from dataclasses import dataclass
+
+Direction = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The configured pad, recognised in one picture. The fields are those of a symmetry detection."""
+
+    x: float
+    y: float
+    radius: float
+    """Half the pad's side in pixels, along the direction that tilt does not shorten."""
+    score: float
+    order: int
+    mirror_axes_rad: tuple[float, ...]
+    angle_rad: float
+    """Where the pad's top points in the picture, continuous along a track."""
+    id: int | None
+    direction: Direction | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """The one pad to land on, as measured in this very frame."""
+
+    id: int
+    direction: Direction | None
+    distance_m: float | None
+    """Slant range to the pad's centre. Needs the lens and the pad's size."""
+    heading_rad: float | None
+    """Of the pad's top, clockwise from the nose. Null for a pad that looks the same when turned."""
+    x: float
+    y: float
+    score: float
