@@ -1,5 +1,9 @@
-"""The error for a mistake of the user's."""
+"""Errors that are told to the user in one line, which names the cause and the remedy."""
 
 
 class InputError(ValueError):
-    """Bad usage, configuration or input. The message is one line that names the cause and the remedy."""
+    """Bad usage, configuration or input."""
+
+
+class RunError(RuntimeError):
+    """A failure while running."""

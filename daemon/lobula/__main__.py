@@ -1,0 +1,3 @@
+from lobula.cli.main import main
+
+main()

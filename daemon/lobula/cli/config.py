@@ -1,0 +1,15 @@
+"""Print every setting with its value and meaning, as a TOML file to start from."""
+
+import argparse
+
+from lobula.cli.options import add_config_options, load
+from lobula.config import config_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    print(config_text(load(args)), end="")
+    return 0

@@ -1,0 +1,92 @@
+"""Finding the subcommand, and turning its errors into one line and an exit status."""
+
+import argparse
+import contextlib
+import importlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+from lobula_models.errors import InputError, RunError
+
+# Only the chosen command's module is imported, so that `--help` answers at once.
+COMMANDS = {
+    "demo": "fly the simulator through the real pipeline and score it",
+    "run": "the daemon: frames in, messages out",
+    "listen": "show a daemon's messages",
+    "detect": "find symmetric things, pads or trained objects in pictures",
+    "pad": "make the landing pad, to print",
+    "train": "make a model from your own data",
+    "eval": "score a model",
+    "track": "start or stop following something",
+    "bridge": "send flow and the landing target to ArduPilot or PX4",
+    "calibrate": "measure the lens and its mounting",
+    "doctor": "check that this board is ready to fly",
+    "config": "print every setting with its value and meaning",
+}
+MODEL_KINDS = {"symmetry": "symmetric things and pads", "motion": "motion classes", "object": "trained objects"}
+
+# These libraries read their environment as they load. The stages are the parallelism, and what goes wrong in
+# a decoder is told in Lobula's own words.
+_LIBRARY_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FFMPEG_LOGLEVEL": "-8",
+    "OPENCV_IO_MAX_IMAGE_PIXELS": "64000000",
+    "OPENCV_LOG_LEVEL": "SILENT",
+    "OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT": "2",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def _choose(words: list[str], choices: Mapping[str, str], rest: Sequence[str]) -> str:
+    """Which of `choices` the next word is."""
+    listing = "\n".join(f"  {name:<11}{summary}" for name, summary in choices.items())
+    parser = _Parser(" ".join(words), epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument(
+        "command", choices=choices, metavar="COMMAND", help="one of those below; each has --help"
+    )
+    if rest[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=f"lobula {version('lobula')}")
+    return str(parser.parse_args(rest[:1]).command)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line and give its exit status."""
+    try:
+        words = ["lobula", _choose(["lobula"], COMMANDS, arguments)]
+        if words[1] in ("train", "eval"):
+            words.append(_choose(words, MODEL_KINDS, arguments[1:]))
+        command = importlib.import_module(f"lobula.cli.{'_'.join(words[1:])}")
+        parser = _Parser(" ".join(words), description=command.__doc__)
+        command.add_arguments(parser)
+        return int(command.run(parser.parse_intermixed_args(arguments[len(words) - 1 :])))
+    except (KeyboardInterrupt, BrokenPipeError):
+        return 0
+    except (InputError, RunError, OSError) as error:
+        print("lobula:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+
+
+def main() -> NoReturn:
+    for name, value in _LIBRARY_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    logging.basicConfig(format="lobula: %(message)s")
+    logging.getLogger("lobula").setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    status = execute(sys.argv[1:])
+    if not any(thread.name == "jsonl" for thread in threading.enumerate()):
+        with contextlib.suppress(BrokenPipeError):
+            sys.stdout.flush()
+    # Python's own shutdown can crash or wait for ever on a thread that is stuck in a driver or a kernel.
+    os._exit(status)

@@ -1,0 +1,64 @@
+"""Run the stages on a source and publish their results."""
+
+import argparse
+import logging
+import signal
+import sys
+
+from lobula.cli.options import add_config_options, add_perception_options, add_setting, load_with_models
+from lobula.config import with_settings
+from lobula.settings import DEFAULT_ENDPOINT
+
+log = logging.getLogger(__name__)
+
+# A thread that wants the GIL back after a kernel would otherwise wait up to 5 ms for it.
+_SWITCH_INTERVAL_S = 0.0002
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        nargs="?",
+        metavar="SOURCE",
+        help="a video, a folder of pictures, /dev/videoN, raw:PATH (raw:- is standard input) or sim:[PICTURE]",
+    )
+    stages = "which to run, with commas; default motion,symmetry"
+    add_setting(parser, "--stages", "run.stages", stages, "NAMES", lambda text: text.replace(",", " ").split())
+    add_setting(parser, "--publish", "output.publish", f"default {DEFAULT_ENDPOINT}", "ENDPOINT")
+    jsonl = "write JSON lines to FILE (replaced) or to -; without --publish, open no socket"
+    add_setting(parser, "--jsonl", "output.jsonl", jsonl, "FILE")
+    add_setting(parser, "--realtime", "source.realtime", "pace a stored source like a camera")
+    add_setting(parser, "--loop", "source.loop", "start a stored source again at its end")
+    add_setting(parser, "--live", "source.live", "this pipe or stream is a camera on this vehicle")
+    add_setting(parser, "--fps", "source.fps", "frames a second", "N", float)
+    add_setting(parser, "--size", "source.size", "frame size, such as 640x480", "WxH")
+    add_setting(parser, "--budget-ms", "run.budget_ms", "latency budget for a frame; default 10", "MS", float)
+    add_perception_options(parser)
+    add_config_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = load_with_models(args)
+    if args.source is not None:
+        config = with_settings(config, {"source.address": args.source})
+
+    import cv2
+
+    from lobula.runner.daemon import Daemon
+    from lobula.sources.opening import open_source
+    from lobula.stages import chosen_specs
+
+    cv2.setNumThreads(1)
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    specs = chosen_specs(config)
+    source = open_source(config)
+    daemon = Daemon(config, source, specs)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: daemon.stop())
+    if config.output.endpoint and sys.stderr.isatty():
+        log.info("publishing %s on %s; watch with `lobula listen`", source.name, config.output.endpoint)
+    health = daemon.run()
+    if sys.stderr.isatty():
+        for name, stage in health.stages.items():
+            log.info("%s: %d frames, %d dropped, %d late", name, stage.frames, stage.dropped, stage.late)
+    return 0

@@ -1,0 +1,73 @@
+"""Drawing messages on the picture they belong to."""
+
+import math
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from lobula.messages import Fields
+from lobula_kernels.jit import U8
+
+_Colour = tuple[int, int, int]
+_PAD, _SYMMETRIC, _AXIS, _OBJECT = (0, 255, 0), (0, 220, 255), (255, 0, 255), (255, 200, 0)
+
+
+def annotated(picture: U8, messages: Mapping[str, Fields]) -> U8:
+    """A colour copy of the picture with the messages, given by topic, drawn on it."""
+    canvas = np.dstack([picture] * 3) if picture.ndim == 2 else picture.copy()
+    pen = _Pen(canvas)
+    for found in messages.get("symmetry", {}).get("detections", ()):
+        _draw_symmetric(pen, found)
+    for found in messages.get("objects", {}).get("detections", ()):
+        x, y, radius = found["x"], found["y"], found["radius"]
+        pen.box(x, y, 2 * radius, 2 * radius, _OBJECT)
+        pen.text(x - radius, y - radius, f"{found['label']} {found['score']:.2f}", _OBJECT)
+    return canvas
+
+
+def _draw_symmetric(pen: "_Pen", found: Fields) -> None:
+    x, y, radius, order = found["x"], found["y"], found["radius"], found["order"]
+    colour = _PAD if found["label"] else _SYMMETRIC
+    pen.circle(x, y, radius, colour)
+    for axis_rad in found["mirror_axes_rad"]:
+        dx, dy = radius * math.cos(axis_rad), radius * math.sin(axis_rad)
+        pen.line(x - dx, y - dy, x + dx, y + dy, _AXIS)
+    name = found["label"] or {0: "round", 1: "mirror"}.get(order, f"{order}-fold")
+    pen.text(x - radius, y - radius, f"{name} {found['score']:.2f}", colour)
+
+
+class _Pen:
+    """Lines and letters that grow with the picture."""
+
+    def __init__(self, canvas: U8) -> None:
+        self._canvas = canvas
+        self._weight = max(1, round(max(canvas.shape) / 700))
+
+    def line(self, x1: float, y1: float, x2: float, y2: float, colour: _Colour) -> None:
+        cv2.line(
+            self._canvas, (round(x1), round(y1)), (round(x2), round(y2)), colour, self._weight, cv2.LINE_AA
+        )
+
+    def circle(self, x: float, y: float, radius: float, colour: _Colour) -> None:
+        cv2.circle(self._canvas, (round(x), round(y)), round(radius), colour, self._weight + 1, cv2.LINE_AA)
+
+    def box(self, x: float, y: float, width: float, height: float, colour: _Colour) -> None:
+        corner = (round(x - width / 2), round(y - height / 2))
+        cv2.rectangle(self._canvas, (*corner, round(width), round(height)), colour, self._weight + 1)
+
+    def text(self, x: float, y: float, words: str, colour: _Colour) -> None:
+        scale = 0.45 * self._weight
+        (width, height), below = cv2.getTextSize(words, cv2.FONT_HERSHEY_SIMPLEX, scale, self._weight)
+        left, base = max(0, round(x)), max(height + 1, round(y) - below - 1)
+        cv2.rectangle(self._canvas, (left, base - height - 1), (left + width, base + below), (0, 0, 0), -1)
+        cv2.putText(
+            self._canvas,
+            words,
+            (left, base),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            scale,
+            colour,
+            self._weight,
+            cv2.LINE_AA,
+        )

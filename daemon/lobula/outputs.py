@@ -1,0 +1,156 @@
+"""Where messages go: a ZeroMQ socket, JSON lines, or both."""
+
+import contextlib
+import queue
+import socket
+import sys
+import threading
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Protocol
+
+import zmq
+
+from lobula.messages import VERSION, Fields, encode, json_line
+from lobula.settings import DEFAULT_ENDPOINT
+from lobula_models.errors import InputError
+
+_QUEUE_MESSAGES = 1000
+_LINGER_MS = 300
+
+
+class Sink(Protocol):
+    def send(self, message: Fields) -> None: ...
+
+    def close(self) -> None: ...
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong with it now, for `health`."""
+
+
+def bind(endpoint: str, kind: int) -> "zmq.Socket[bytes]":
+    """A bound socket in a context of its own, which `close_socket` ends."""
+    bound: zmq.Socket[bytes] = zmq.Context().socket(kind)
+    try:
+        if _ipc_in_use(endpoint):
+            raise zmq.ZMQError(zmq.EADDRINUSE)
+        bound.bind(endpoint)
+    except zmq.ZMQError as error:
+        close_socket(bound)
+        if error.errno == zmq.EADDRINUSE:
+            raise InputError(
+                f"{endpoint} is already in use; stop the other program or choose another with --publish"
+            ) from None
+        raise InputError(
+            f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0)}; "
+            f"give --publish an endpoint such as {DEFAULT_ENDPOINT}"
+        ) from None
+    return bound
+
+
+def close_socket(opened: "zmq.Socket[bytes]") -> None:
+    opened.context.destroy(linger=_LINGER_MS)
+
+
+def _ipc_in_use(endpoint: str) -> bool:
+    """ZeroMQ would silently take an IPC path over from its owner, and delete any other file there."""
+    path = Path(endpoint.removeprefix("ipc://"))
+    if not endpoint.startswith("ipc://") or not path.exists():
+        return False
+    with socket.socket(socket.AF_UNIX) as probe:
+        return not path.is_socket() or probe.connect_ex(str(path)) == 0
+
+
+class SocketSink:
+    """Never blocks: a subscriber that falls behind loses messages, and sees the gap in `seq`."""
+
+    problem = None
+
+    def __init__(self, endpoint: str) -> None:
+        self._socket = bind(endpoint, zmq.PUB)
+
+    def send(self, message: Fields) -> None:
+        self._socket.send(encode(message))
+
+    def close(self) -> None:
+        close_socket(self._socket)
+
+
+class JsonLinesSink:
+    """Has its own thread. Unless `lossless`, a slow reader or disk loses lines and delays nothing."""
+
+    def __init__(self, path: str, lossless: bool) -> None:
+        try:
+            self._file = sys.stdout if path == "-" else Path(path).open("w", encoding="utf-8")  # noqa: SIM115
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}; give --jsonl another file") from None
+        self._lossless = lossless
+        self._waiting: queue.SimpleQueue[Fields | None] = queue.SimpleQueue()
+        self._lost = 0
+        self.error: OSError | None = None
+        self._writer = threading.Thread(target=self._write, name="jsonl", daemon=True)
+        self._writer.start()
+
+    @property
+    def backed_up(self) -> bool:
+        return self._waiting.qsize() >= _QUEUE_MESSAGES
+
+    @property
+    def problem(self) -> str | None:
+        if self.error:
+            return f"cannot write JSON lines: {self.error.strerror}"
+        return f"JSON lines are not being read: {self._lost} lost" if self.backed_up and self._lost else None
+
+    def send(self, message: Fields) -> None:
+        if self.error or (self.backed_up and not (self._lossless and message["topic"] != "health")):
+            self._lost += 1
+        else:
+            self._waiting.put(message)
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._writer.join(timeout=1)
+
+    @property
+    def drained(self) -> bool:
+        return self._waiting.empty() or self.error is not None
+
+    def _write(self) -> None:
+        try:
+            while (message := self._waiting.get()) is not None:
+                self._file.write(json_line(message) + "\n")
+                if self._waiting.empty():
+                    self._file.flush()
+            self._file.flush()
+        except OSError as error:
+            self.error = error
+        if self._file is not sys.stdout:
+            with contextlib.suppress(OSError):
+                self._file.close()
+
+
+class Publisher:
+    """Puts the envelope on messages and hands them to the sinks, from any thread."""
+
+    def __init__(self, sinks: Sequence[Sink], source: str, live: bool) -> None:
+        self.sinks = sinks
+        self._envelope = {"v": VERSION, "source": source, "run": uuid.uuid4().hex[:12], "live": live}
+        self._sequences: dict[str, count[int]] = defaultdict(count)
+        # A ZeroMQ socket may change threads, but only across a memory barrier and never concurrently.
+        self._lock = threading.Lock()
+
+    def publish(self, topic: str, fields: Fields) -> None:
+        with self._lock:
+            message = {"topic": topic, **self._envelope, "seq": next(self._sequences[topic]), **fields}
+            for sink in self.sinks:
+                sink.send(message)
+
+    def close(self) -> None:
+        with self._lock:
+            sinks, self.sinks = self.sinks, ()
+        for sink in sinks:
+            sink.close()

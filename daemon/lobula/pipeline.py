@@ -1,0 +1,84 @@
+"""The stages on NumPy arrays, in the caller's thread."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lobula.settings import CameraSettings, Config, check_frame_size
+from lobula.stages import Inbox, Input, chosen_specs
+from lobula_kernels.jit import U8
+from lobula_models.errors import InputError
+from lobula_models.frame import FrameMaker, size_of, still_frame
+from lobula_models.motion.result import MotionResult
+from lobula_models.objects.result import ObjectDetection, ObjectsResult
+from lobula_models.symmetry.result import Detection, SymmetryResult
+
+
+@dataclass(frozen=True)
+class Results:
+    """One frame's results. A stage that is not running has None."""
+
+    motion: MotionResult | None = None
+    symmetry: SymmetryResult | None = None
+    objects: ObjectsResult | None = None
+
+
+class Pipeline:
+    """The daemon's stages for frames of one size. Everything is compiled and allocated here, not in `step`."""
+
+    def __init__(self, size: tuple[int, int], config: Config | None = None) -> None:
+        config = config or Config()
+        check_frame_size(size)
+        camera = config.camera.for_size(size)
+        specs = chosen_specs(config)
+        self._stages = {spec.name: spec.create(config, size, camera) for spec in specs}
+        self._inboxes = {spec.name: Inbox(spec) for spec in specs}
+        self._maker = FrameMaker(size, reserve=3)
+        self._previous_ns: int | None = None
+
+    def step(self, image: U8, t_ns: int) -> Results:
+        """Take the next picture, grey or BGR, with the time of its exposure in nanoseconds."""
+        if not isinstance(t_ns, int) and not hasattr(t_ns, "__index__"):
+            raise InputError(f"t_ns is {t_ns!r}; give the time as a whole number of nanoseconds")
+        if self._previous_ns is not None and t_ns < self._previous_ns:
+            raise InputError("t_ns went backwards; use a monotonic clock, or a new Pipeline for a new clip")
+        frame = self._maker.make(image, int(t_ns))
+        self._previous_ns = t_ns
+        results: dict[str, Any] = {}
+        for name, stage in self._stages.items():
+            results[name] = stage.step(frame, *self._inboxes[name].arguments(frame.index))
+            for inbox in self._inboxes.values():
+                inbox.add(Input(name, frame.index, results[name]))
+        return Results(**results)
+
+
+class _StillDetector:
+    def __init__(self, detector: Any, camera: CameraSettings) -> None:
+        self._detector, self._camera = detector, camera
+
+    def _detect(self, image: U8) -> Any:
+        return self._detector.detect(still_frame(image), self._camera.for_size(size_of(image)))
+
+
+class SymmetryFinder(_StillDetector):
+    """Symmetric things and pads in single pictures of any size."""
+
+    def __init__(self, config: Config | None = None) -> None:
+        from lobula_models.symmetry.still import SymmetryDetector
+
+        config = config or Config()
+        super().__init__(SymmetryDetector(config.symmetry, config.pad), config.camera)
+
+    def detect(self, image: U8) -> list[Detection]:
+        return list(self._detect(image))
+
+
+class ObjectFinder(_StillDetector):
+    """The objects of `config.objects.models` in single pictures of any size."""
+
+    def __init__(self, config: Config) -> None:
+        from lobula_models.objects.detector import ObjectDetector
+
+        super().__init__(ObjectDetector(config.objects), config.camera)
+
+    def detect(self, image: U8) -> list[ObjectDetection]:
+        return list(self._detect(image))

@@ -1,0 +1,95 @@
+"""The workers together: handing them frames, and publishing what they find."""
+
+import dataclasses
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lobula.outputs import Publisher
+from lobula.runner.worker import Job, Outcome, Worker
+from lobula.settings import Config
+from lobula.stages import Input, StageSpec
+from lobula_models.camera import Camera
+
+if TYPE_CHECKING:
+    from lobula_models.frame import Size
+
+
+class Crew:
+    """In `lockstep`, every stage takes every frame and messages leave in a fixed order."""
+
+    def __init__(
+        self, specs: Sequence[StageSpec], config: Config, publisher: Publisher, lockstep: bool
+    ) -> None:
+        self.workers = [Worker(spec, self._finished) for spec in specs]
+        self.lockstep = lockstep
+        self._config, self._publisher = config, publisher
+        self._budget_ns = config.run.budget_ms * 1e6
+        self._turns: deque[Worker] = deque()
+        self._early: dict[Worker, Outcome] = {}
+        self._turns_lock = threading.Lock()
+        self._frame_open = threading.Lock()
+
+    def prepare(self, size: "Size", camera: Camera) -> None:
+        for worker in self.workers:
+            worker.prepare(partial(worker.spec.create, self._config, size, camera))
+
+    def wait(self) -> None:
+        """In lockstep, until the last frame's messages have all left."""
+        with self._frame_open:
+            pass
+
+    def offer(self, job: Job) -> None:
+        if self.lockstep:
+            self._frame_open.acquire()
+            self._turns.extend(self.workers)
+        for worker in self.workers:
+            if worker.spec.follows is None:
+                worker.offer(job)
+
+    @property
+    def idle(self) -> bool:
+        return all(worker.idle for worker in self.workers)
+
+    def stop(self) -> None:
+        for worker in self.workers:
+            worker.stop(timeout_s=0.3)
+
+    def _finished(self, worker: Worker, outcome: Outcome) -> None:
+        name, job = worker.spec.name, outcome.job
+        for other in self.workers:
+            if name == other.spec.follows or name in other.spec.hears:
+                other.inbox.add(Input(name, job.frame.index, outcome.result))
+            if name == other.spec.follows:
+                other.offer(dataclasses.replace(job, shared_ns=outcome.compute_ns))
+        if not self.lockstep:
+            self._publish(worker, outcome)
+            return
+        with self._turns_lock:
+            self._early[worker] = outcome
+            while self._turns and self._turns[0] in self._early:
+                due = self._turns.popleft()
+                self._publish(due, self._early.pop(due))
+            if not self._turns:
+                self._frame_open.release()
+
+    def _publish(self, worker: Worker, outcome: Outcome) -> None:
+        if outcome.fields is None:
+            return
+        job, now_ns = outcome.job, time.monotonic_ns()
+        frame, late = job.frame, now_ns - job.arrival_ns > self._budget_ns
+        message = {
+            "frame": frame.index,
+            "size": frame.size,
+            "t_ns": frame.t_ns,
+            "time_source": job.time_source,
+            "compute_ms": outcome.compute_ns / 1e6,
+            "latency_ms": (now_ns - job.capture_ns) / 1e6,
+            "late": late,
+            **outcome.fields,
+        }
+        self._publisher.publish(worker.spec.name, message)
+        worker.stats.published(frame.index, (now_ns - job.arrival_ns) / 1e6, late)

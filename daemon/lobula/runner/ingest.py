@@ -1,0 +1,153 @@
+"""The camera loop: read a frame, do the shared work once, and offer it to the stages."""
+
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from lobula.runner.crew import Crew
+from lobula.runner.worker import Job
+from lobula.settings import Config, check_frame_size
+from lobula.sources.base import CameraError, Shot, Source
+from lobula_models.camera import Camera
+
+if TYPE_CHECKING:
+    from lobula_models.frame import FrameMaker, Size
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 2.0
+# A file that decodes slower than it plays gives up on catching up once it is this far behind.
+_MOST_BEHIND_NS = 250_000_000
+
+
+class Ingest:
+    """Runs until the source ends, `stop` is set or something fails; then sets `ended`."""
+
+    def __init__(self, source: Source, crew: Crew, config: Config, backed_up: Callable[[], bool]) -> None:
+        self.stop, self.ended = threading.Event(), threading.Event()
+        self.failure: Exception | None = None
+        self.camera = Camera()
+        self.camera_problem: str | None = None
+        self.frames = 0
+        self.opened = 0
+        self.preparing = True
+        self.last_frame_s: float | None = None
+        self.interval_s = 0.0
+        self._source, self._crew, self._config, self._backed_up = source, crew, config, backed_up
+        self._maker: FrameMaker | None = None
+        self._preparation = threading.Thread()
+        self._index, self._previous_ns = -1, 0
+        self._file_start_ns: int | None = None
+
+    def start(self) -> None:
+        self._prepare_in_background(self._source.size)
+        self._spawn("ingest", self._read)
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self.failure = self.failure or error
+                self.stop.set()
+                self.ended.set()
+
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def _prepare_in_background(self, size: "Size | None") -> None:
+        """Meanwhile a camera is still read, so that no stale frames are waiting when the stages are ready."""
+        self.preparing, self._maker = True, None
+        self._preparation = self._spawn("prepare", lambda: self._prepare(size))
+
+    def _prepare(self, size: "Size | None") -> None:
+        if size is not None:
+            check_frame_size(size)
+            self.camera = self._config.camera.for_size(size)
+        from lobula_models.frame import FrameMaker
+
+        for worker in self._crew.workers:
+            worker.spec.load()
+        if size is not None:
+            self._crew.prepare(size, self.camera)
+            # Each stage holds the frame it works on; one more waits, one is being made and flow keeps the last.
+            self._maker = FrameMaker(size, reserve=len(self._crew.workers) + 3)
+        if self.frames == 0:
+            # A full collection of all that Numba leaves behind would stop every thread for several frames.
+            gc.collect()
+            gc.freeze()
+        self.preparing = False
+
+    def _read(self) -> None:
+        if not self._source.sets_pace:
+            self._preparation.join()
+        for shot in self._shots():
+            self._index += 1 + shot.lost
+            if self.stop.is_set():
+                break
+            if maker := self._maker_for(shot):
+                self._deliver(shot, maker)
+        self.ended.set()
+
+    def _shots(self) -> Iterator[Shot]:
+        """The source's frames. A camera that fails is opened again, less and less often."""
+        retry_s = _FIRST_RETRY_S
+        while True:
+            self.opened += 1
+            try:
+                for shot in self._source.shots():
+                    if self.camera_problem:
+                        log.warning("%s is back", self._source.name)
+                        self.camera_problem, retry_s = None, _FIRST_RETRY_S
+                    yield shot
+                return
+            except CameraError as error:
+                problem = f"{self._source.name}: {error}"
+                if problem != self.camera_problem and not self.stop.is_set():
+                    log.warning("%s (trying again)", problem)
+                self.camera_problem = problem
+            if self.stop.wait(retry_s):
+                return
+            retry_s = min(2 * retry_s, _LONGEST_RETRY_S)
+
+    def _maker_for(self, shot: Shot) -> "FrameMaker | None":
+        """None while the stages are not ready for a camera's frame."""
+        size = shot.image.shape[1], shot.image.shape[0]
+        if not self.preparing and (self._maker is None or self._maker.size != size):
+            self._crew.wait()
+            self._prepare_in_background(size)
+        if self.preparing and not self._source.sets_pace:
+            self._preparation.join()
+        return None if self.preparing else self._maker
+
+    def _deliver(self, shot: Shot, maker: "FrameMaker") -> None:
+        t_ns = shot.t_ns
+        if self._crew.lockstep:
+            self._crew.wait()
+            while self._backed_up() and not self.stop.wait(0.005):
+                self.last_frame_s = time.monotonic()
+        elif not self._source.sets_pace:
+            t_ns = self._play_at_pace(t_ns)
+        arrival_ns = time.monotonic_ns()
+        t_ns = max(t_ns, self._previous_ns)
+        frame = maker.make(shot.image, t_ns, self._index)
+        capture_ns = arrival_ns if self._crew.lockstep else t_ns
+        self._crew.offer(Job(frame, shot.time_source, capture_ns, arrival_ns, time.monotonic_ns() - arrival_ns))
+        if self.frames:
+            self.interval_s += 0.2 * ((t_ns - self._previous_ns) / 1e9 - self.interval_s)
+        self._previous_ns, self.last_frame_s = t_ns, arrival_ns / 1e9
+        self.frames += 1
+
+    def _play_at_pace(self, file_ns: int) -> int:
+        """Wait until a stored frame is due, and give that time on the monotonic clock."""
+        now_ns = time.monotonic_ns()
+        if self._file_start_ns is None or now_ns - (self._file_start_ns + file_ns) > _MOST_BEHIND_NS:
+            self._file_start_ns = now_ns - file_ns
+        due_ns = self._file_start_ns + file_ns
+        if due_ns > now_ns:
+            time.sleep((due_ns - now_ns) / 1e9)
+        return due_ns

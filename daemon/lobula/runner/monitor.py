@@ -1,0 +1,114 @@
+"""Judging the daemon's health from outside its working threads."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lobula import health
+from lobula.health import Health, StageState, State
+from lobula.runner.crew import Crew
+from lobula.runner.ingest import Ingest
+from lobula.runner.worker import Worker
+from lobula.settings import RunSettings
+
+TICK_S = 0.25
+_RECENT_TICKS = 4
+_STALLED_S = 0.5
+_BACKGROUND_PATIENCE = 10
+_TOLERATED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class _Counts:
+    at_s: float
+    frames: int
+    late: dict[str, int]
+    dropped: dict[str, int]
+
+
+class Monitor:
+    """Call `assess` once a tick. Being stuck is counted in ticks, so a suspended process has not hung."""
+
+    def __init__(
+        self, ingest: Ingest, crew: Crew, settings: RunSettings, other: Callable[[], list[str]]
+    ) -> None:
+        self._ingest, self._crew, self._settings, self._other_problems = ingest, crew, settings, other
+        self._recent: deque[_Counts] = deque(maxlen=_RECENT_TICKS + 1)
+        self._stuck: dict[str, tuple[int | None, int]] = {}
+
+    def assess(self) -> Health:
+        workers = self._crew.workers
+        now = _Counts(
+            time.monotonic(),
+            self._ingest.frames,
+            {worker.spec.name: worker.stats.late for worker in workers},
+            {worker.spec.name: worker.stats.dropped for worker in workers},
+        )
+        self._recent.append(now)
+        then = self._recent[0]
+        stages = {worker.spec.name: worker.stats.report(self._stage_state(worker)) for worker in workers}
+        problems = [
+            f"{name} {stage.state}" + (f": {stage.error}" if stage.state == "failed" else "")
+            for name, stage in stages.items()
+            if stage.state not in ("ok", "starting")
+        ]
+        problems += self._overruns(then, now) + self._other_problems()
+        state: State = "degraded" if problems else "ok"
+        if silence := self._silence(now.at_s):
+            state, problems = "no_frames", [silence, *problems]
+        elif self._ingest.preparing:
+            state = "starting"
+        return Health(
+            state,
+            problems,
+            round((now.frames - then.frames) / max(now.at_s - then.at_s, 1e-9), 2),
+            self._settings.budget_ms,
+            self._ingest.camera,
+            health.read_clock(),
+            stages,
+            health.memory_mib(),
+            health.temperature_c(),
+            health.throttled(),
+        )
+
+    def _stage_state(self, worker: Worker) -> StageState:
+        job, name = worker.busy_with, worker.spec.name
+        index = None if job is None else job.frame.index
+        seen, ticks = self._stuck.get(name, (None, 0))
+        ticks = ticks + 1 if index is not None and index == seen else 0
+        self._stuck[name] = index, ticks
+        stuck_s = ticks * TICK_S / (_BACKGROUND_PATIENCE if worker.spec.background else 1)
+        if stuck_s >= self._settings.hang_s or not (worker.alive or self._ingest.stop.is_set()):
+            return "hung"
+        if stuck_s >= _STALLED_S:
+            return "stalled"
+        return "failed" if worker.stats.failing else "starting" if self._ingest.preparing else "ok"
+
+    def _overruns(self, then: _Counts, now: _Counts) -> list[str]:
+        if self._crew.lockstep:
+            return []
+        tolerated = max(1, _TOLERATED_SHARE * (now.frames - then.frames))
+        budgeted = [worker.spec.name for worker in self._crew.workers if not worker.spec.background]
+        return [
+            *(f"{name} is over budget" for name in budgeted if now.late[name] - then.late[name] > tolerated),
+            *(
+                f"{name} is dropping frames"
+                for name in budgeted
+                if now.dropped[name] - then.dropped[name] > tolerated
+            ),
+        ]
+
+    def _silence(self, now_s: float) -> str | None:
+        """Why no frames are coming, if none are."""
+        ingest = self._ingest
+        if ingest.camera_problem or ingest.preparing:
+            return ingest.camera_problem
+        if ingest.last_frame_s is None:
+            return "no frame has arrived yet"
+        # In lockstep it is the stages that keep the next frame waiting.
+        waiting = not self._crew.lockstep or self._crew.idle
+        quiet_s = now_s - ingest.last_frame_s
+        return (
+            f"no frame for {quiet_s:.1f} s" if waiting and quiet_s > max(0.5, 2.5 * ingest.interval_s) else None
+        )

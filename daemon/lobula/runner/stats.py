@@ -1,0 +1,50 @@
+"""One stage's counts and recent latencies."""
+
+import math
+import time
+from collections import deque
+
+from lobula.health import StageHealth, StageState
+
+WINDOW_FRAMES = 1000
+_FAILURE_SHOWN_S = 2.0
+
+
+class StageStats:
+    """Written by the stage's thread and read by the supervisor's."""
+
+    def __init__(self) -> None:
+        self.frames = self.dropped = self.late = self.restarts = 0
+        self.error: str | None = None
+        self._failed_s = -math.inf
+        self._previous_index: int | None = None
+        self._latencies_ms: deque[float] = deque(maxlen=WINDOW_FRAMES)
+
+    def published(self, index: int, latency_ms: float, late: bool) -> None:
+        if self._previous_index is not None:
+            self.dropped += index - self._previous_index - 1
+        self._previous_index = index
+        self.frames += 1
+        self.late += late
+        self._latencies_ms.append(latency_ms)
+
+    def failed(self, error: str) -> bool:
+        """Whether this is news, rather than more of a run of failures."""
+        news = not self.failing
+        self.error, self._failed_s = error, time.monotonic()
+        self.restarts += 1
+        return news
+
+    @property
+    def failing(self) -> bool:
+        return time.monotonic() - self._failed_s < _FAILURE_SHOWN_S
+
+    def report(self, state: StageState) -> StageHealth:
+        ordered = sorted(self._latencies_ms.copy())
+        p50, p99, most = (
+            round(ordered[math.ceil(share * len(ordered)) - 1], 3) if ordered else None
+            for share in (0.5, 0.99, 1)
+        )
+        return StageHealth(
+            state, p50, p99, most, self.frames, self.dropped, self.late, self.restarts, self.error
+        )

@@ -1,0 +1,113 @@
+"""One stage on a thread of its own."""
+
+import logging
+import os
+import queue
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lobula.messages import Fields
+from lobula.runner.stats import StageStats
+from lobula.sources.base import TimeSource
+from lobula.stages import Inbox, StageSpec
+from lobula.typed import plain
+
+if TYPE_CHECKING:
+    from lobula_models.frame import Frame
+
+log = logging.getLogger(__name__)
+
+_BACKGROUND_NICENESS = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    frame: "Frame"
+    time_source: TimeSource
+    capture_ns: int
+    arrival_ns: int
+    shared_ns: int
+    """Work already done on this frame that the stage uses."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    job: Job
+    compute_ns: int
+    result: Any = None
+    fields: Fields | None = None
+    """None, as is `result`, if the stage raised."""
+
+
+class Worker:
+    """Takes the newest frame offered. A stage that raises is built again for the next frame."""
+
+    def __init__(self, spec: StageSpec, finished: Callable[["Worker", Outcome], None]) -> None:
+        self.spec = spec
+        self.inbox = Inbox(spec)
+        self.stats = StageStats()
+        self.busy_with: Job | None = None
+        self._finished = finished
+        self._create: Callable[[], Any] = lambda: None
+        self._stage: Any = None
+        self._mailbox: deque[Job] = deque(maxlen=1)
+        self._bell: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._in_use = threading.Lock()
+        self._thread = threading.Thread(target=self._work, name=spec.name, daemon=True)
+        self._thread.start()
+
+    def prepare(self, create: Callable[[], Any]) -> None:
+        """Replace the stage, as for frames of another size. A frame still waiting is dropped."""
+        with self._in_use:
+            self._mailbox.clear()
+            self._create, self._stage = create, create()
+
+    def offer(self, job: Job) -> None:
+        self._mailbox.append(job)
+        if self._bell.empty():
+            self._bell.put(True)
+
+    @property
+    def idle(self) -> bool:
+        return not self._mailbox and not self._in_use.locked()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def stop(self, timeout_s: float) -> None:
+        self._mailbox.clear()
+        self._bell.put(False)
+        self._thread.join(timeout_s)
+
+    def _work(self) -> None:
+        if self.spec.background and sys.platform == "linux":
+            # On Linux this applies to the one thread.
+            os.nice(_BACKGROUND_NICENESS)
+        while self._bell.get():
+            with self._in_use:
+                if self._mailbox:
+                    self._finished(self, self._step(self._mailbox.pop()))
+
+    def _step(self, job: Job) -> Outcome:
+        self.busy_with = job
+        start_ns = time.monotonic_ns()
+        try:
+            if self._stage is None:
+                self._stage = self._create()
+            result = self._stage.step(job.frame, *self.inbox.arguments(job.frame.index))
+            return Outcome(job, time.monotonic_ns() - start_ns + job.shared_ns, result, plain(result))
+        except Exception as error:
+            self._stage = None
+            if self.stats.failed(f"{type(error).__name__}: {error}"):
+                log.exception(
+                    "the %s stage failed on frame %d and is restarted", self.spec.name, job.frame.index
+                )
+            return Outcome(job, job.shared_ns)
+        finally:
+            self.busy_with = None

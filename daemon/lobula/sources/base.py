@@ -1,0 +1,61 @@
+"""What every source of frames has in common."""
+
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from lobula_kernels.jit import U8
+
+DEFAULT_FPS = 30.0
+
+TimeSource = Literal["sensor", "driver", "arrival", "file"]
+
+
+@dataclass(slots=True)
+class Shot:
+    image: U8
+    t_ns: int
+    """Time in the file, or else on the monotonic clock."""
+    time_source: TimeSource = "file"
+    lost: int = 0
+    """Frames known to be missing just before this one."""
+
+
+class CameraError(Exception):
+    """A camera is absent, stalled or gone. It will be opened again."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    shots: Callable[[], Iterator[Shot]]
+    """Each call opens the source anew."""
+    size: tuple[int, int] | None = None
+    """If it is known before the first frame."""
+    sets_pace: bool = False
+    """Frames come whether or not they are read, as from a camera."""
+    live: bool = False
+    stored: bool = False
+
+
+class ImagePool:
+    """Arrays to decode into. Each comes back when the last reference to it goes."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+        self._free: deque[U8] = deque()
+
+    def lend(self) -> U8:
+        owned = self._free.pop() if self._free else np.empty(self.shape, np.uint8)
+        # Through a memoryview, so that slices of the loan refer to the loan and not to the array behind it.
+        loan = np.asarray(owned.data)
+        weakref.finalize(loan, self._free.append, owned)
+        return loan
+
+
+def frame_time_ns(number: int, fps: float | None) -> int:
+    return round(number * 1e9 / (fps or DEFAULT_FPS))

@@ -1,0 +1,107 @@
+"""Video files and folders of pictures."""
+
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lobula.pictures import PICTURE_SUFFIXES, list_pictures, read_picture
+from lobula.sources.base import DEFAULT_FPS, ImagePool, Shot, frame_time_ns
+from lobula_kernels.jit import U8
+from lobula_models.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MAX_VIDEO_PIXELS = 36_000_000
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+# FFmpeg will draw any text file as a video of a terminal.
+_TEXT_CODEC = int.from_bytes(b"ansi", "little")
+
+
+def file_shots(path: Path, fps: float | None = None) -> Iterator[Shot]:
+    """The frames of a video, a folder of pictures or one picture. `fps` replaces the file's own times."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist; give a video, a folder of pictures, a camera or sim:")
+    if path.is_dir():
+        pictures = list_pictures(path)
+        if not pictures:
+            raise InputError(f"{path} holds no pictures; give a folder of JPEG or PNG files")
+        return _picture_shots(pictures, fps)
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path} is empty; give a file with frames in it")
+    return _picture_shots([path], fps) if path.suffix.lower() in PICTURE_SUFFIXES else _video_shots(path, fps)
+
+
+def read_clip(path: Path) -> Iterator[tuple[U8, int]]:
+    """Each picture of a video or folder, with its time in nanoseconds."""
+    return ((shot.image, shot.t_ns) for shot in file_shots(path))
+
+
+def _picture_shots(paths: list[Path], fps: float | None) -> Iterator[Shot]:
+    failures: list[InputError] = []
+    shown = 0
+    for number, path in enumerate(paths):
+        try:
+            picture = read_picture(path)
+        except InputError as error:
+            failures.append(error)
+        else:
+            yield Shot(picture, frame_time_ns(number, fps), lost=number - shown)
+            shown = number + 1
+        # Until one picture has been read, a failure may yet be the whole source's.
+        while shown and failures:
+            log.warning("skipped a frame: %s", failures.pop(0))
+    if failures:
+        raise failures[0]
+
+
+def capture_images(capture: cv2.VideoCapture) -> Iterator[U8]:
+    """Read until the first failure, into reused arrays, and release the capture."""
+    pool: ImagePool | None = None
+    try:
+        while True:
+            read, image = capture.read(pool.lend() if pool else None)
+            if not read:
+                return
+            if pool is None or pool.shape != image.shape:
+                pool = ImagePool(image.shape)
+            yield np.asarray(image, np.uint8)
+    finally:
+        capture.release()
+
+
+def _video_shots(path: Path, fps: float | None) -> Iterator[Shot]:
+    # An absolute path, so that FFmpeg does not take the start of a name for a protocol.
+    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_VIDEO_PIXELS:
+        raise InputError(f"{path} is over the limit of {MAX_VIDEO_PIXELS // 10**6} megapixels; scale it down")
+    if capture.get(cv2.CAP_PROP_FOURCC) == _TEXT_CODEC:
+        capture.release()
+    own_fps, promised = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+    period_ns = round(1e9 / (own_fps if math.isfinite(own_fps) and own_fps > 0 else DEFAULT_FPS))
+    count, t_ns = 0, 0
+    for image in capture_images(capture):
+        stamp_ns = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+        # Bare streams have no stamps, or lose them for the last few frames.
+        t_ns = max(stamp_ns, 0) if count == 0 else stamp_ns if stamp_ns > t_ns else t_ns + period_ns
+        yield Shot(image, frame_time_ns(count, fps) if fps else t_ns)
+        count += 1
+    if count == 0:
+        raise InputError(f"cannot decode {path}; give a whole video file, such as MP4, MKV, AVI or MJPEG")
+    # Some containers state only a duration, and with a varying rate the count from it is too high.
+    if count < promised and t_ns < (promised - 2.5) * period_ns:
+        log.warning("%s is truncated or damaged: only %d of %d frames could be read", path, count, promised)
+    elif path.is_file() and _ends_inside_jpeg(path):
+        log.warning("%s is truncated: it ends inside a frame, after %d", path, count)
+
+
+def _ends_inside_jpeg(path: Path) -> bool:
+    """A bare MJPEG stream promises no length, but each of its frames has an end marker."""
+    with path.open("rb") as file:
+        if file.read(2) != _JPEG_START:
+            return False
+        file.seek(max(0, path.stat().st_size - 64))
+        return _JPEG_END not in file.read()

@@ -1,0 +1,54 @@
+"""A message in one line, for a person."""
+
+import math
+from collections.abc import Callable
+
+from lobula.messages import Fields
+
+
+def _motion(message: Fields) -> str:
+    words = " ".join(filter(None, [message["label"], message["speed"]]))
+    if message["flow_px"] is None:
+        return f"{words}: {message['reason']}"
+    du, dv = message["flow_px"]
+    return (
+        f"{words:<20}flow {du:+6.2f} {dv:+6.2f} px  turn {math.degrees(message['rotation_rad']):+5.2f} deg  "
+        f"quality {message['quality']:.2f}"
+    )
+
+
+def _found(message: Fields) -> str:
+    found = message["detections"]
+    best = f", best {found[0]['score']:.2f} at {found[0]['x']:.0f}, {found[0]['y']:.0f}" if found else ""
+    return f"{len(found)} found{best}"
+
+
+def _symmetry(message: Fields) -> str:
+    target = message["target"]
+    if target is None:
+        return _found(message)
+    distance = "" if target["distance_m"] is None else f" at {target['distance_m']:.2f} m"
+    return f"{_found(message)}; target {target['id']}{distance}"
+
+
+def _health(message: Fields) -> str:
+    stages = [
+        f"{name} p99 {stage['p99_ms']:.1f} ms, {stage['dropped']} dropped"
+        for name, stage in message["stages"].items()
+        if stage["p99_ms"] is not None
+    ]
+    return "; ".join([f"{message['state']}, {message['fps']:.0f} fps", *message["problems"], *stages])
+
+
+_SUMMARIES: dict[str, Callable[[Fields], str]] = {
+    "motion": _motion,
+    "symmetry": _symmetry,
+    "objects": _found,
+    "health": _health,
+}
+
+
+def summary(message: Fields) -> str:
+    text = _SUMMARIES.get(message["topic"], str)(message)
+    # Labels and errors may hold anything, and a terminal obeys control characters.
+    return "".join(letter if letter.isprintable() else " " for letter in text)
