@@ -1,0 +1,1 @@
+"""The MAVLink bridge to ArduPilot and PX4."""
