@@ -7,6 +7,8 @@ import msgpack
 
 VERSION = 1
 TOPICS = ("motion", "symmetry", "objects", "tracks", "health", "vehicle")
+PACKET_TOPIC = "mavlink"
+"""The bridge's MAVLink packets, which it publishes only for those who ask for them by name."""
 
 Fields = dict[str, Any]
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import queue
-import socket
 import sys
 import threading
 import uuid
@@ -15,11 +14,10 @@ from typing import Protocol
 import zmq
 
 from lobula.messages import VERSION, Fields, encode, json_line
-from lobula.settings import DEFAULT_ENDPOINT
+from lobula.network import bind, close_socket
 from lobula_models.errors import InputError
 
 _QUEUE_MESSAGES = 1000
-_LINGER_MS = 300
 
 
 class Sink(Protocol):
@@ -32,46 +30,13 @@ class Sink(Protocol):
         """What is wrong with it now, for `health`."""
 
 
-def bind(endpoint: str, kind: int) -> "zmq.Socket[bytes]":
-    """A bound socket in a context of its own, which `close_socket` ends."""
-    bound: zmq.Socket[bytes] = zmq.Context().socket(kind)
-    try:
-        if _ipc_in_use(endpoint):
-            raise zmq.ZMQError(zmq.EADDRINUSE)
-        bound.bind(endpoint)
-    except zmq.ZMQError as error:
-        close_socket(bound)
-        if error.errno == zmq.EADDRINUSE:
-            raise InputError(
-                f"{endpoint} is already in use; stop the other program or choose another with --publish"
-            ) from None
-        raise InputError(
-            f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0)}; "
-            f"give --publish an endpoint such as {DEFAULT_ENDPOINT}"
-        ) from None
-    return bound
-
-
-def close_socket(opened: "zmq.Socket[bytes]") -> None:
-    opened.context.destroy(linger=_LINGER_MS)
-
-
-def _ipc_in_use(endpoint: str) -> bool:
-    """ZeroMQ would silently take an IPC path over from its owner, and delete any other file there."""
-    path = Path(endpoint.removeprefix("ipc://"))
-    if not endpoint.startswith("ipc://") or not path.exists():
-        return False
-    with socket.socket(socket.AF_UNIX) as probe:
-        return not path.is_socket() or probe.connect_ex(str(path)) == 0
-
-
 class SocketSink:
     """Never blocks: a subscriber that falls behind loses messages, and sees the gap in `seq`."""
 
     problem = None
 
-    def __init__(self, endpoint: str) -> None:
-        self._socket = bind(endpoint, zmq.PUB)
+    def __init__(self, endpoint: str, keys: Path | None = None) -> None:
+        self._socket = bind(endpoint, zmq.PUB, keys)
 
     def send(self, message: Fields) -> None:
         self._socket.send(encode(message))

@@ -109,6 +109,9 @@ class OutputSettings(Settings):
     )
     jsonl: str | None = setting(None, 'File for the messages as JSON lines, replaced; "-" is standard output.')
     name: str | None = setting(None, "The `source` field of messages. Unset, it is the source's own name.")
+    keys: Path | None = setting(
+        None, "Folder from `lobula keys`. With it, sockets are encrypted and open only to holders of a key."
+    )
 
     @property
     def endpoint(self) -> str | None:

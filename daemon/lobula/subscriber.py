@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import zmq
 
-from lobula.messages import TOPICS, VERSION, Fields, decode
+from lobula.messages import PACKET_TOPIC, TOPICS, VERSION, Fields, decode
+from lobula.network import connect
 from lobula.settings import DEFAULT_ENDPOINT
 from lobula.typed import Reader, nearest
 from lobula_models.errors import InputError
@@ -59,22 +61,14 @@ class Message:
 class Subscriber:
     """Messages on the given topics, or on all. It connects in the background, and again after a restart."""
 
-    def __init__(self, *topics: str, endpoint: str = DEFAULT_ENDPOINT) -> None:
+    def __init__(self, *topics: str, endpoint: str = DEFAULT_ENDPOINT, keys: Path | None = None) -> None:
         for topic in topics:
-            if topic not in TOPICS:
+            if topic not in (*TOPICS, PACKET_TOPIC):
                 raise InputError(f"there is no topic {topic!r}; did you mean {nearest(topic, TOPICS)}?")
-        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
+        self.socket = connect(endpoint, zmq.SUB, keys)
         """For a `zmq.Poller`."""
-        for prefix in [f"{topic} " for topic in topics] or [""]:
+        for prefix in [f"{topic} " for topic in topics or TOPICS]:
             self.socket.subscribe(prefix)
-        try:
-            self.socket.connect(endpoint)
-        except zmq.ZMQError as error:
-            self.close()
-            raise InputError(
-                f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0)}; "
-                f"give an endpoint such as {DEFAULT_ENDPOINT}"
-            ) from None
 
     def receive(self, timeout_s: float | None = None) -> Message | None:
         """The next message, or None if none came in time. Anything unreadable is passed over."""

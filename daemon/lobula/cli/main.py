@@ -26,6 +26,7 @@ COMMANDS = {
     "bridge": "send flow and the landing target to ArduPilot or PX4",
     "calibrate": "measure the lens and its mounting",
     "doctor": "check that this board is ready to fly",
+    "keys": "make keys for telemetry and requests from other machines",
     "config": "print every setting with its value and meaning",
 }
 MODEL_KINDS = {"symmetry": "symmetric things and pads", "motion": "motion classes", "object": "trained objects"}
