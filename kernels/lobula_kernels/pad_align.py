@@ -1,0 +1,232 @@
+"""Fitting a pad's picture to a patch by Gauss-Newton: a homography, and a blur of any direction.
+
+Each block of the patch has its own brightness and contrast, which takes out shadows, and a weight that falls
+with its misfit, which takes out whatever covers the pad. Patches are flat arrays of rows `width` long.
+"""
+
+import math
+
+import numpy as np
+
+from lobula_kernels.jit import F32, F64, helper, kernel
+
+f32 = np.float32
+
+BLOCK = 8
+# Rows of the work array. The caller fills the first four.
+PATCH, VALID, X, Y, DRAWN, MASK, U, V, _SPARE, _WEIGHT, _INNER, _SLOPES = range(12)
+_UNKNOWNS = 11
+WORK_ROWS = _SLOPES + _UNKNOWNS + 1
+_MAX_BLUR = 8.0
+_MIN_BLUR = -0.15
+_BLUR_PER_PASS = 0.5
+# The misfit, on a pad that runs from 0 to 1, below which a block earns no more weight.
+_MISFIT_FLOOR = 0.05
+# The slopes ignore what brightness and contrast absorb, so plain steps fall short by about this much.
+_OVERSTEP = 1.25
+_DAMPING = 0.002
+
+
+@helper
+def _project(work: F32, h: F64, rim: tuple[float, float, float]) -> None:
+    """Each sample's place on the pad, and whether that is within the half width, half height and radius."""
+    xs, ys, us, vs, mask, inner = work[X], work[Y], work[U], work[V], work[MASK], work[_INNER]
+    h00, h01, h02, h10, h11 = f32(h[0, 0]), f32(h[0, 1]), f32(h[0, 2]), f32(h[1, 0]), f32(h[1, 1])
+    h12, h20, h21, h22 = f32(h[1, 2]), f32(h[2, 0]), f32(h[2, 1]), f32(h[2, 2])
+    half_width, half_height, radius2, valid = f32(rim[0]), f32(rim[1]), f32(rim[2] ** 2), work[VALID]
+    for i in range(xs.size):
+        depth = h20 * xs[i] + h21 * ys[i] + h22
+        scale = f32(1) / (depth if depth > f32(1e-3) else f32(1e-3))
+        us[i], vs[i] = (h00 * xs[i] + h01 * ys[i] + h02) * scale, (h10 * xs[i] + h11 * ys[i] + h12) * scale
+    for i in range(xs.size):
+        on_pad = (abs(us[i]) < half_width) & (abs(vs[i]) < half_height) & (us[i] ** 2 + vs[i] ** 2 < radius2)
+        mask[i] = valid[i] * inner[i] * f32(on_pad)
+
+
+@helper
+def _draw(work: F32, texture: F32) -> None:
+    us, vs, drawn, texels, side = work[U], work[V], work[DRAWN], texture.ravel(), texture.shape[0]
+    half, middle, last = f32(side / 2), f32(side / 2 - 0.5), f32(side - 1.001)
+    for i in range(us.size):
+        x, y = us[i] * half + middle, vs[i] * half + middle
+        # Written so that NaN lands on the texture too.
+        x, y = x if x > 0 else f32(0), y if y > 0 else f32(0)
+        x, y = x if x < last else last, y if y < last else last
+        left, top = np.int32(x), np.int32(y)
+        j, k = np.uint32(top * side + left), np.uint32(top * side + left + side)
+        upper = texels[j] + (x - f32(left)) * (texels[j + np.uint32(1)] - texels[j])
+        lower = texels[k] + (x - f32(left)) * (texels[k + np.uint32(1)] - texels[k])
+        drawn[i] = upper + (y - f32(top)) * (lower - upper)
+
+
+@helper
+def _diffuse(work: F32, width: int, blur: F64) -> None:
+    """Blur the drawing by the covariance (xx, xy, yy), in passes small enough to be stable."""
+    passes = max(math.ceil((blur[0] + blur[2]) / (2 * _BLUR_PER_PASS) * 1.5), 1)
+    xx, xy, yy = f32(blur[0] / 2 / passes), f32(blur[1] / 4 / passes), f32(blur[2] / 2 / passes)
+    drawn, change, inner = work[DRAWN], work[_SPARE], work[_INNER, width + 1 :]
+    n_w, north, n_e, west, mid = drawn, drawn[1:], drawn[2:], drawn[width:], drawn[width + 1 :]
+    east, s_w, south, s_e = mid[1:], west[width:], mid[width:], mid[width + 1 :]
+    for _ in range(passes):
+        for i in range(s_e.size):
+            twice = mid[i] + mid[i]
+            change[i] = (
+                xx * (west[i] + east[i] - twice)
+                + yy * (north[i] + south[i] - twice)
+                + xy * (n_w[i] + s_e[i] - n_e[i] - s_w[i])
+            )
+        for i in range(s_e.size):
+            mid[i] += inner[i] * change[i]
+
+
+@helper
+def _weigh_blocks(work: F32, width: int) -> float:
+    """Fill the weights and weighted errors. Returns the share of the drawing's contrast that is matched."""
+    patch, drawn, mask, weights, errors = work[PATCH], work[DRAWN], work[MASK], work[_WEIGHT], work[-1]
+    matched = total = 1e-9
+    for top in range(0, patch.size, BLOCK * width):
+        for first in range(top, top + width, BLOCK):
+            n = p = d = pp = pd = dd = f32(1e-6)
+            for row in range(BLOCK):
+                start = np.uint64(first + row * width)
+                for col in range(BLOCK):
+                    i = start + np.uint64(col)
+                    seen, ideal = mask[i] * patch[i], mask[i] * drawn[i]
+                    n, p, d = n + mask[i], p + seen, d + ideal
+                    pp, pd, dd = pp + seen * seen, pd + seen * ideal, dd + ideal * ideal
+            p, d = p / n, d / n
+            pp, pd, dd = pp / n - p * p, pd / n - p * d, dd / n - d * d
+            weight = shrink = f32(0)
+            if n >= BLOCK and dd > 1e-3 and pd > dd:
+                shrink = dd / pd
+                misfit = max(pp * shrink * shrink - dd, f32(0))
+                weight = f32(_MISFIT_FLOOR) / math.sqrt(misfit + f32(_MISFIT_FLOOR**2))
+                weight *= dd / (dd + misfit)
+                matched += n * dd * dd / (dd + misfit)
+            total += n * dd
+            for row in range(BLOCK):
+                start = np.uint64(first + row * width)
+                for col in range(BLOCK):
+                    i = start + np.uint64(col)
+                    weights[i] = weight * mask[i]
+                    errors[i] = weight * mask[i] * ((patch[i] - p) * shrink + d - drawn[i])
+    return matched / total
+
+
+@helper
+def _fill_slopes(work: F32, width: int) -> None:
+    """How the drawing changes with each unknown: eight of the homography, then three of the blur."""
+    drawn, first = work[DRAWN], width + 1
+    n_w, north, n_e, west, mid = drawn, drawn[1:], drawn[2:], drawn[width:], drawn[first:]
+    east, s_w, south, s_e = mid[1:], west[width:], mid[width:], mid[first:]
+    weights, slopes = work[_WEIGHT, first:], work[_SLOPES:]
+    # One output a loop: with more, the compiler gives up proving that the rows do not overlap.
+    for unknown, before, after in ((2, west, east), (5, north, south)):
+        slope, bend = slopes[unknown, first:], slopes[8 if unknown == 2 else 10, first:]
+        for i in range(s_e.size):
+            slope[i] = f32(0.5) * weights[i] * (after[i] - before[i])
+        for i in range(s_e.size):
+            bend[i] = f32(0.5) * weights[i] * (after[i] + before[i] - mid[i] - mid[i])
+    twist = slopes[9, first:]
+    for i in range(s_e.size):
+        twist[i] = f32(0.25) * weights[i] * (n_w[i] + s_e[i] - n_e[i] - s_w[i])
+    for axis in range(2):
+        places, of_x, of_y = work[X + axis], slopes[axis], slopes[3 + axis]
+        along_x, along_y = slopes[2], slopes[5]
+        for i in range(places.size):
+            of_x[i], of_y[i] = along_x[i] * places[i], along_y[i] * places[i]
+    for axis in range(2):
+        places, keystone, by_x, by_y = work[X + axis], slopes[6 + axis], slopes[0], slopes[4]
+        for i in range(places.size):
+            keystone[i] = -places[i] * (by_x[i] + by_y[i])
+
+
+@helper
+def _solve(work: F32, system: F64, keystone_damping: float) -> None:
+    """Leave the least-squares step in the last column of `system`."""
+    for row in range(_UNKNOWNS):
+        for col in range(row, _UNKNOWNS + 1):
+            left, right, total = work[_SLOPES + row], work[_SLOPES + col], f32(0)
+            for i in range(left.size):
+                total += left[i] * right[i]
+            system[row, col] = total
+        system[row, row] *= 1 + (keystone_damping if 6 <= row < 8 else _DAMPING)
+        system[row, row] += 1e-6
+    for pivot in range(_UNKNOWNS):
+        for row in range(pivot + 1, _UNKNOWNS):
+            factor = system[pivot, row] / system[pivot, pivot]
+            for col in range(row, _UNKNOWNS + 1):
+                system[row, col] -= factor * system[pivot, col]
+    for row in range(_UNKNOWNS - 1, -1, -1):
+        for col in range(row + 1, _UNKNOWNS):
+            system[row, _UNKNOWNS] -= system[row, col] * system[col, _UNKNOWNS]
+        system[row, _UNKNOWNS] /= system[row, row]
+
+
+@helper
+def _bound_blur(blur: F64) -> None:
+    mean, skew = (blur[0] + blur[2]) / 2, (blur[0] - blur[2]) / 2
+    spread = math.hypot(skew, blur[1]) + 1e-9
+    most = min(max(mean + spread, _MIN_BLUR), _MAX_BLUR)
+    least = min(max(mean - spread, _MIN_BLUR), _MAX_BLUR)
+    mean, kept = (most + least) / 2, (most - least) / 2 / spread
+    blur[0], blur[1], blur[2] = mean + kept * skew, kept * blur[1], mean - kept * skew
+
+
+@helper
+def _apply(step: F64, reach: float, h: F64, blur: F64) -> float:
+    """Take the step, and return how far it moves a sample `reach` from the middle."""
+    linear = math.sqrt((step[0] ** 2 + step[1] ** 2 + step[3] ** 2 + step[4] ** 2) / 2)
+    moved = math.hypot(step[2], step[5]) + reach * (linear + reach * math.hypot(step[6], step[7]))
+    if not math.isfinite(moved + step[8] + step[9] + step[10]):
+        return 0.0
+    gain = min(_OVERSTEP, 3 / (moved + 1e-9))
+    for row in range(3):
+        a, b, c = h[row, 0], h[row, 1], h[row, 2]
+        h[row, 0] += gain * (a * step[0] + b * step[3] + c * step[6])
+        h[row, 1] += gain * (a * step[1] + b * step[4] + c * step[7])
+        h[row, 2] += gain * (a * step[2] + b * step[5])
+    for term in range(3):
+        blur[term] += min(gain, 1.0) * step[8 + term]
+    _bound_blur(blur)
+    return moved
+
+
+@kernel("f8(f4[:, ::1], i8, f4[:, ::1], UniTuple(f8, 3), f8[:, ::1], f8[::1], f8[:, ::1], i8, f8, f8)")
+def align(
+    work: F32,
+    width: int,
+    texture: F32,
+    rim: tuple[float, float, float],
+    pad_from_local: F64,
+    blur: F64,
+    system: F64,
+    rounds: int,
+    settled: float,
+    keystone_damping: float,
+) -> float:
+    """Improve `pad_from_local` and `blur` until a step is under `settled` samples. Returns the matched share.
+
+    Rows DRAWN, MASK, U and V of `work` are left as they were before that last step.
+    """
+    count = work.shape[1]
+    if work.shape[0] != WORK_ROWS or width < BLOCK or width % BLOCK or count % (BLOCK * width) or not count:
+        raise ValueError("the patch must be whole blocks")
+    if system.shape != (_UNKNOWNS, _UNKNOWNS + 1) or not texture.shape[0] == texture.shape[1] > 1:
+        raise ValueError("the buffers have the wrong shape")
+    work[_INNER] = 0
+    for start in range(width, count - width, width):
+        work[_INNER, start + 1 : start + width - 1] = 1
+    work[_SLOPES:, : width + 1], work[_SLOPES:, count - width - 1 :] = 0, 0
+    _bound_blur(blur)
+    matched = 0.0
+    for _ in range(rounds):
+        _project(work, pad_from_local, rim)
+        _draw(work, texture)
+        _diffuse(work, width, blur)
+        matched = _weigh_blocks(work, width)
+        _fill_slopes(work, width)
+        _solve(work, system, keystone_damping)
+        if _apply(system[:, _UNKNOWNS], 0.35 * math.sqrt(count), pad_from_local, blur) < settled:
+            break
+    return matched

@@ -1,0 +1,108 @@
+"""Small patches around a pad, and the way between pixels, patches and the pad's own coordinates.
+
+The pad's coordinates run from -1 to 1 across and down its picture. The *plane* is the frame as a lens without
+distortion would show it, so a homography takes it to the pad. `grid[row, col]` is the place on the plane of
+pixel (col, row) * `cell_px`. A patch's *local* coordinates are the plane's, shifted and scaled to count
+samples from the patch's middle.
+"""
+
+import math
+
+import numpy as np
+
+from lobula_kernels.jit import F32, F64, Array, helper, kernel
+
+_NEWTON_ROUNDS = 5
+
+
+@kernel(*(f"void({t}[:, ::1], f8, f8, f8, f4[:, ::1], f4[:, ::1])" for t in ("u1", "f4")))
+def cut(level: Array, left: float, top: float, step: float, patch: F32, valid: F32) -> None:
+    """Sample `level` every `step` pixels from (left, top). `valid` is 0 beyond its edges and 1 within."""
+    height, width = level.shape
+    if patch.shape != valid.shape or min(height, width) < 2 or not math.isfinite(left + top + step):
+        raise ValueError("the buffers do not fit the picture")
+    for col in range(patch.shape[1]):
+        x = left + col * step
+        near = np.uint32(min(max(x, 0.0), width - 2.0))
+        far, across = near + np.uint32(1), np.float32(min(max(x - near, 0.0), 1.0))
+        within = -0.5 <= x <= width - 0.5
+        for row in range(patch.shape[0]):
+            y = top + row * step
+            above = np.uint32(min(max(y, 0.0), height - 2.0))
+            below, down = above + np.uint32(1), np.float32(min(max(y - above, 0.0), 1.0))
+            upper, lower = np.float32(level[above, near]), np.float32(level[below, near])
+            upper += across * (np.float32(level[above, far]) - upper)
+            lower += across * (np.float32(level[below, far]) - lower)
+            patch[row, col] = upper + down * (lower - upper)
+            valid[row, col] = within and -0.5 <= y <= height - 0.5
+
+
+@kernel("UniTuple(f8, 2)(f8[:, :, ::1], f8, f8, f8)")
+def on_plane(grid: F64, cell_px: float, x: float, y: float) -> tuple[float, float]:
+    """Beyond the frame, the outermost cells are extended."""
+    col = int(min(max(x / cell_px, 0.0), grid.shape[1] - 2.0)) if math.isfinite(x) else 0
+    row = int(min(max(y / cell_px, 0.0), grid.shape[0] - 2.0)) if math.isfinite(y) else 0
+    right, down = x / cell_px - col, y / cell_px - row
+    plane_x = plane_y = 0.0
+    for corner in range(4):
+        across, below = corner & 1, corner >> 1
+        weight = (right if across else 1 - right) * (down if below else 1 - down)
+        plane_x += weight * grid[row + below, col + across, 0]
+        plane_y += weight * grid[row + below, col + across, 1]
+    return plane_x, plane_y
+
+
+@helper
+def _on_pad(pad_from_plane: F64, grid: F64, cell_px: float, x: float, y: float) -> tuple[float, float]:
+    h = pad_from_plane
+    x, y = on_plane(grid, cell_px, x, y)
+    depth = h[2, 0] * x + h[2, 1] * y + h[2, 2]
+    return (h[0, 0] * x + h[0, 1] * y + h[0, 2]) / depth, (h[1, 0] * x + h[1, 1] * y + h[1, 2]) / depth
+
+
+@kernel("UniTuple(f8, 6)(f8[:, ::1], f8[:, :, ::1], f8, f8, f8)")
+def locate(
+    pad_from_plane: F64, grid: F64, cell_px: float, x: float, y: float
+) -> tuple[float, float, float, float, float, float]:
+    """The pixel of the pad's centre, sought from (x, y), then the pixel vectors to its right and its bottom."""
+    right_x = right_y = down_x = down_y = 0.0
+    for _ in range(_NEWTON_ROUNDS):
+        u, v = _on_pad(pad_from_plane, grid, cell_px, x, y)
+        u_x, v_x = _on_pad(pad_from_plane, grid, cell_px, x + 0.1, y)
+        u_y, v_y = _on_pad(pad_from_plane, grid, cell_px, x, y + 0.1)
+        scale = 0.1 / ((u_x - u) * (v_y - v) - (u_y - u) * (v_x - v))
+        right_x, right_y = (v_y - v) * scale, (v - v_x) * scale
+        down_x, down_y = (u - u_y) * scale, (u_x - u) * scale
+        x, y = x - right_x * u - down_x * v, y - right_y * u - down_y * v
+    return x, y, right_x, right_y, down_x, down_y
+
+
+@kernel("void(f8[:, :, ::1], f8, f8, f8, f8, f8[:, ::1])")
+def frame_patch(grid: F64, cell_px: float, x: float, y: float, step: float, local_from_plane: F64) -> None:
+    """Fill the affine map for a patch whose middle is pixel (x, y)."""
+    mid_x, mid_y = on_plane(grid, cell_px, x, y)
+    right_x, right_y = on_plane(grid, cell_px, x + step, y)
+    down_x, down_y = on_plane(grid, cell_px, x, y + step)
+    a, b, c, d = right_x - mid_x, down_x - mid_x, right_y - mid_y, down_y - mid_y
+    scale = 1 / (a * d - b * c)
+    out = local_from_plane
+    out[0, 0], out[0, 1], out[0, 2] = d * scale, -b * scale, (b * mid_y - d * mid_x) * scale
+    out[1, 0], out[1, 1], out[1, 2] = -c * scale, a * scale, (c * mid_x - a * mid_y) * scale
+    out[2, 0], out[2, 1], out[2, 2] = 0.0, 0.0, 1.0
+
+
+@kernel("void(f8[:, :, ::1], f8, f8, f8, f8, f8[:, ::1], f4[:, :, ::1])")
+def place_samples(
+    grid: F64, cell_px: float, left: float, top: float, step: float, local_from_plane: F64, places: F32
+) -> None:
+    """Fill `places[0]` and `places[1]` with the local x and y of each sample."""
+    m, (_, height, width) = local_from_plane, places.shape
+    for row in range(height):
+        if grid.shape[0] == grid.shape[1] == 2:  # No distortion.
+            for col in range(width):
+                places[0, row, col], places[1, row, col] = col - (width - 1) / 2, row - (height - 1) / 2
+            continue
+        for col in range(width):
+            x, y = on_plane(grid, cell_px, left + col * step, top + row * step)
+            places[0, row, col] = m[0, 0] * x + m[0, 1] * y + m[0, 2]
+            places[1, row, col] = m[1, 0] * x + m[1, 1] * y + m[1, 2]

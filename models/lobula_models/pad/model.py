@@ -1,0 +1,109 @@
+"""A pad as the recogniser knows it: one picture, and what follows from it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lobula_kernels import pad_guess
+from lobula_kernels.jit import F32, U8
+from lobula_models.frame import still_frame
+from lobula_models.pad.design import pad_picture
+from lobula_models.store import load_model, save_model
+
+KIND = "pad"
+VERSION = 1
+PICTURE_SIDE_PX = 1024
+REACH = 1.12
+"""The pad counts out to this many half sides from its centre. A photograph's corners show the ground."""
+FIRST_RING = 1.9
+"""The radius of the largest ring that a guess may lay over the pad, in half sides."""
+MAX_ORDER = 12
+SAMPLE_SIDES = (32, 40, 48, 56, 64)
+_SHIFTS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class PadModel:
+    picture: U8
+    """Square, from 0 to 255. A pad that is not square is centred, and its edge pixels are repeated."""
+    half_size: tuple[float, float]
+    """Half the width and height. The larger is 1."""
+    order: int
+    """How many turns leave it looking the same; 0 if all do."""
+    mirror_axes_rad: tuple[float, ...]
+    """Clockwise from its top."""
+    samples: int
+    """Samples across the patch on which it is judged. Thin lines need more."""
+
+    @cached_property
+    def textures(self) -> list[F32]:
+        """From 0 to 1, each half as wide as the one before."""
+        return [level / np.float32(255) for level in still_frame(self.picture).levels[1:]]
+
+    def texture(self, spacing: float) -> F32:
+        """The texture that suits samples `spacing` half sides apart."""
+        level = math.floor(math.log2(spacing * PICTURE_SIDE_PX / 4 * 1.1))
+        return self.textures[min(max(level, 0), len(self.textures) - 1)]
+
+    def ring(self, radius: float, spacing: float, count: int) -> F32:
+        """`count` samples around a circle, from +x towards +y."""
+        texture = self.texture(spacing)
+        places = (radius * np.exp(2j * np.pi * np.arange(count) / count) + 1 + 1j) * len(texture) / 2
+        xs, ys = (part[None].astype(np.float32) - 0.5 for part in (places.real, places.imag))
+        samples = cv2.remap(texture, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(samples[0], np.float32)
+
+    @cached_property
+    def rings(self) -> tuple[F32, F32]:
+        """The harmonics and moments that `pad_guess.match_rings` takes."""
+        radii = FIRST_RING * np.exp(-pad_guess.RING_STEP * np.arange(_SHIFTS + pad_guess.RINGS - 1))
+        rings = np.array([self.ring(radius, 0.13 * radius, pad_guess.SPOKES) for radius in radii])
+        on_sheet = radii <= 1.05 * min(self.half_size)
+        harmonics = pad_guess.WAVES @ rings.T * on_sheet / pad_guess.SPOKES
+        moments = [on_sheet, harmonics[0], 2 * (harmonics**2).sum(axis=0) - harmonics[0] ** 2]
+        return np.array(harmonics, np.float32, order="C"), np.array(moments, np.float32)
+
+    @cached_property
+    def mirrored(self) -> "PadModel":
+        """As a camera that flips left and right shows it."""
+        axes_rad = tuple(-axis % math.pi for axis in self.mirror_axes_rad)
+        return replace(self, picture=self.picture[:, ::-1].copy(), mirror_axes_rad=axes_rad)
+
+    def describe(self) -> str:
+        turns = "however it is turned" if self.order == 0 else f"when turned by 1/{self.order} of a circle"
+        heading = "its top gives the heading" if self.order == 1 else f"no heading: it looks the same {turns}"
+        return f"pad learnt; --pad-size is the picture's longer side; {heading}"
+
+    def save(self, path: str | Path) -> None:
+        arrays = {"picture": self.picture, "half_size": self.half_size, "order": self.order}
+        extras = {"mirror_axes_rad": np.array(self.mirror_axes_rad, np.float64), "samples": self.samples}
+        save_model(path, KIND, VERSION, {**arrays, **extras})
+
+
+@cache
+def lobula_pad() -> PadModel:
+    return PadModel(pad_picture(PICTURE_SIDE_PX), (1.0, 1.0), 1, (0.0,), SAMPLE_SIDES[0])
+
+
+def load_pad(path: str | Path | None) -> PadModel:
+    """The pad in a model file, or the Lobula pad for None."""
+    if path is None:
+        return lobula_pad()
+    stored = load_model(path).expect(KIND, VERSION)
+    half_width, half_height = stored.array("half_size", np.float64, 2).tolist()
+    order, samples = (int(stored.array(name, np.int64)) for name in ("order", "samples"))
+    checks = {
+        "half_size": 0 < min(half_width, half_height) <= max(half_width, half_height) <= 1,
+        "order": 0 <= order <= MAX_ORDER,
+        "samples": samples in SAMPLE_SIDES,
+    }
+    for name, sound in checks.items():
+        if not sound:
+            raise stored.damaged(name)
+    picture = stored.array("picture", np.uint8, PICTURE_SIDE_PX, PICTURE_SIDE_PX)
+    axes_rad = tuple(stored.array("mirror_axes_rad", np.float64, None)[:MAX_ORDER].tolist())
+    return PadModel(picture, (half_width, half_height), order, axes_rad, samples)

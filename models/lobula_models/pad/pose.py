@@ -1,0 +1,77 @@
+"""From a placement in the picture to direction, distance and heading.
+
+Distance and tilt come from how the pad is stretched about its centre (Collins and Bartoli, Infinitesimal
+Plane-Based Pose Estimation, 2014), which is measured far better than the keystone of a small pad. The keystone
+only says which way the pad leans, and how much when it nearly faces the camera.
+"""
+
+import math
+from dataclasses import dataclass
+
+from lobula_models.camera import Camera, Direction, Lens
+from lobula_models.pad.fit import Placement
+
+# Where the keystone is too faint to tell, the reading wins that leaves the vehicle more level.
+_USUAL_TILT_RAD = 0.35
+_EDGE_ERROR_PX = 0.15
+
+
+@dataclass(frozen=True)
+class PadPose:
+    direction: Direction
+    distance_sides: float
+    heading_rad: float
+
+
+def _dot(a: Direction, b: Direction) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def _cross(a: Direction, b: Direction) -> Direction:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def _mix(a: Direction, of_a: float, b: Direction, of_b: float) -> Direction:
+    return a[0] * of_a + b[0] * of_b, a[1] * of_a + b[1] * of_b, a[2] * of_a + b[2] * of_b
+
+
+def _unit(a: Direction, towards: Direction) -> Direction:
+    scale = math.copysign(1 / math.hypot(*a), _dot(a, towards))
+    return a[0] * scale, a[1] * scale, a[2] * scale
+
+
+class PoseSolver:
+    """Takes a mounting of 0 if the camera has none."""
+
+    def __init__(self, camera: Camera, lens: Lens) -> None:
+        self._plane_from_body = lens.matrix @ camera.body_from_camera.T
+
+    def solve(self, placement: Placement) -> PadPose:
+        u, v, w = (placement.pad_from_plane @ self._plane_from_body).tolist()
+        # The columns of the inverse, up to one factor: the pad's two axes and its centre, in the body frame.
+        right, down, centre = _cross(v, w), _cross(w, u), _cross(u, v)
+        direction = _unit(centre, (0, 0, 1))
+        along_right, along_down = _dot(right, direction), _dot(down, direction)
+        right, down = _mix(right, 1, direction, -along_right), _mix(down, 1, direction, -along_down)
+        rr, rd, dd = _dot(right, right), _dot(right, down), _dot(down, down)
+        longest2 = (rr + dd) / 2 + math.hypot((rr - dd) / 2, rd)
+        reach = _dot(centre, direction)
+        scale = math.copysign(1 / math.sqrt(longest2), reach)
+        half_sides = reach * scale
+
+        # A lean holds the two axes' components along the line of sight.
+        stretched = complex(
+            math.sqrt(max(1 - rr / longest2, 0)), math.copysign(math.sqrt(max(1 - dd / longest2, 0)), -rd)
+        )
+        keystone = complex(along_right, along_down) * scale
+        keystone_error = _EDGE_ERROR_PX * half_sides / placement.radius
+        trust = (abs(stretched) * half_sides) ** 2
+        readings = []
+        for reading in (stretched, -stretched):
+            lean = (trust * reading + keystone) / (trust + 1)
+            top = _mix(down, -scale, direction, -lean.imag)
+            normal = _unit(_cross(_mix(right, scale, direction, lean.real), top), direction)
+            cost = abs((reading - keystone) / keystone_error) ** 2 + 2 * (1 - normal[2]) / _USUAL_TILT_RAD**2
+            # From the nose, laid flat on the pad's plane, about the normal.
+            readings.append((cost, math.atan2(_cross(top, normal)[0], top[0])))
+        return PadPose(direction, half_sides / 2, min(readings)[1])
