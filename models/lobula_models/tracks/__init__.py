@@ -1,0 +1,1 @@
+"""Following small targets, and noticing what moves by itself."""

@@ -1,0 +1,29 @@
+"""What the tracks stage publishes for one frame."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Track:
+    id: int
+    x: float
+    y: float
+    """The centre. It may lie outside the picture unless the state is `tracking`."""
+    w: float
+    h: float
+    state: str
+    """`tracking` (seen in this frame), `coasting` (predicted) or `lost` (do not use the position)."""
+    score: float
+    direction: tuple[float, float, float] | None = None
+    origin: str = "request"
+    """What started it: `start`, `request`, `detection` or `mover`."""
+    label: str | None = None
+    """The class of the detection that started it."""
+    velocity_px_s: tuple[float, float] = (0.0, 0.0)
+    """Over the ground: the camera's own motion is taken out."""
+
+
+@dataclass(frozen=True)
+class TracksResult:
+    tracks: tuple[Track, ...]
+    """Oldest first."""
