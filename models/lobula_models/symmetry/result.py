@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-Direction = tuple[float, float, float]
+from lobula_models.pad.result import Direction, Target
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,6 @@ class Detection:
     id: int | None = None
     label: str | None = None
     direction: Direction | None = None
-
-
-@dataclass(frozen=True)
-class Target:
-    """The one pad that has been confirmed over several frames."""
-
-    id: int
-    direction: Direction | None
-    distance_m: float | None
-    heading_rad: float | None
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,15 @@ class SymmetrySettings(Settings):
         20,
         2000,
     )
-    max_detections: int = setting(6, "most things reported at once; in video each costs time every frame", 1, 64)
+    max_detections: int = setting(
+        6, "most things reported at once; in video each costs time every frame", 1, 64
+    )
     method: Literal["rings", "thesis"] = setting(
         "rings", "`rings` correlates gradient directions; `thesis` is the published MACH detector"
+    )
+    filter: Literal["mach", "umace", "mace"] = setting("mach", "the filter that the thesis's method trains")
+    abstraction: Literal["grey", "segmented", "edge", "binary"] = setting(
+        "grey", "what the thesis's method reduces pictures to when it trains"
     )
 
 

@@ -1,0 +1,124 @@
+"""Order, mirror axes and angle by self-correlation (Elliott 2017, section 4.2), from a look's harmonics.
+
+Along a ring, the power spectrum holds the correlation with every turned copy, and the squared spectrum that
+with every mirrored copy, so neither copy is ever made. Angles are in the look's own coordinates.
+"""
+
+import math
+
+import numpy as np
+
+from lobula_kernels.jit import C64, F32, Array, helper, kernel
+from lobula_kernels.polar import ANGLES, GREY, PLANES, RIM, RINGS
+
+HARMONICS = ANGLES // 2
+_FIRST_RING = 2
+SPECTRUM_SHAPE = (RIM - _FIRST_RING, HARMONICS)
+HIGHEST_ORDER = 24
+
+_PHASES = np.outer(np.arange(HARMONICS), np.arange(ANGLES)) * (2 * np.pi / ANGLES)
+_COS, _SIN = np.cos(_PHASES).astype(np.float32), np.sin(_PHASES).astype(np.float32)
+# Uneven light and the ground round a thing have most of their power in the lowest harmonics.
+_EMPHASIS = (np.arange(HARMONICS) / (np.arange(HARMONICS) + 2.0)).astype(np.float32)
+_SCAN = 96
+_SCAN_TURNS = np.exp(2j * np.pi * np.arange(_SCAN) / _SCAN)
+
+
+@helper
+def _transform(grey: F32, spectrum: C64) -> float:
+    """Fill `spectrum`, weighted so that no one ring decides; return the share of contrast that is angular."""
+    means, powers = np.empty(len(spectrum)), np.zeros(len(spectrum))
+    for ring in range(len(spectrum)):
+        line = grey[ring + _FIRST_RING]
+        for harmonic in range(HARMONICS):
+            real = imag = np.float32(0)
+            for j in range(line.size):
+                real += line[j] * _COS[harmonic, j]
+                imag -= line[j] * _SIN[harmonic, j]
+            if harmonic == 0:
+                means[ring] = real
+            spectrum[ring, harmonic] = complex(real * _EMPHASIS[harmonic], imag * _EMPHASIS[harmonic])
+            powers[ring] += (real * real + imag * imag) * _EMPHASIS[harmonic] ** 2
+    angular, radial = 2 * powers.mean() + 1e-3, means.var()
+    for ring in range(len(spectrum)):
+        gain = math.sqrt((ring + _FIRST_RING) / (powers[ring] + angular / 2))
+        for harmonic in range(HARMONICS):
+            spectrum[ring, harmonic] *= np.float32(gain)
+    return float(angular / (angular + radial))
+
+
+@helper
+def _best_turn(terms: Array, step: int) -> tuple[float, float]:
+    """The phase that maximises the real part of the sum of terms[k * step] * e^(i k phase), and that maximum."""
+    last, sums = (terms.size - 1) // step, np.empty(_SCAN)
+    for place in range(_SCAN):
+        total = 0j
+        for k in range(last, 0, -1):
+            total = (total + terms[k * step]) * _SCAN_TURNS[place]
+        sums[place] = total.real
+    best = int(np.argmax(sums))
+    before, after = sums[best - 1], sums[(best + 1) % _SCAN]
+    offset = 0.5 * (after - before) / max(2 * sums[best] - before - after, 1e-12)
+    return 2 * math.pi * (best + offset) / _SCAN, sums[best] + 0.25 * (after - before) * offset
+
+
+@helper
+def _order(power: Array, angular: float) -> tuple[int, float]:
+    """The order, and the mean correlation with the copies turned by its steps."""
+    best, best_merit, best_match = 1, -1.0, 0.0
+    for order in range(2, HIGHEST_ORDER + 1):
+        match = (order * power[::order].sum() - 1) / (order - 1)
+        # A thing matches itself as well at every factor of its order.
+        merit = match + 0.04 * math.log2(order)
+        if merit > best_merit:
+            best, best_merit, best_match = order, merit, match
+    if angular * best_match < 0.04 or best_match < 0.25:
+        return (0 if angular < 0.6 or power[8:].sum() > 0.4 else 1), 0.0
+    return best, best_match
+
+
+@kernel("Tuple((i8, f8, f8, f8))(f4[:, :, ::1], c8[:, ::1])")
+def describe(look: F32, spectrum: C64) -> tuple[int, float, float, float]:
+    """Fill `spectrum`, and return the order, how well turned and mirrored copies match, and the best axis."""
+    if look.shape != (PLANES, RINGS, ANGLES) or spectrum.shape != SPECTRUM_SHAPE:
+        raise ValueError("the buffers do not fit a look")
+    angular = _transform(look[GREY], spectrum)
+    power, squares = np.zeros(HARMONICS), np.zeros(HARMONICS, np.complex128)
+    for ring in range(len(spectrum)):
+        for harmonic in range(HARMONICS):
+            value = spectrum[ring, harmonic]
+            power[harmonic] += value.real**2 + value.imag**2
+            squares[harmonic] += value * value
+    total = power.sum() + 1e-9
+    for harmonic in range(HARMONICS):
+        power[harmonic] /= total
+    order, turned = _order(power, angular)
+    step = max(order, 1)
+    phase, mirrored = _best_turn(squares, step)
+    return order, turned, mirrored / (total * power[::step].sum() + 1e-9), phase / (2 * step)
+
+
+@kernel("f8(c8[:, ::1], c8[:, ::1], i8, f8)")
+def turn_from(spectrum: C64, reference: C64, order: int, expected_rad: float) -> float:
+    """How far `spectrum` is turned from `reference`: of the angles that look alike, the nearest to that expected.
+
+    The reference takes on a little of the new view, so that it follows slow changes without drifting quickly.
+    NaN if nothing in the view shows an angle.
+    """
+    if spectrum.shape != SPECTRUM_SHAPE or reference.shape != SPECTRUM_SHAPE:
+        raise ValueError("the buffers are not spectra")
+    cross, energy, step = np.zeros(HARMONICS, np.complex128), 1e-9, max(order, 1)
+    for ring in range(len(spectrum)):
+        for harmonic in range(HARMONICS):
+            new, old = spectrum[ring, harmonic], reference[ring, harmonic]
+            cross[harmonic] += new * old.conjugate()
+            energy += (new.real**2 + new.imag**2 + old.real**2 + old.imag**2) / 2
+    phase, match = _best_turn(cross, step)
+    period, found = 2 * math.pi / step, match > 0.3 * energy
+    turn_rad = phase / step + period * round((expected_rad - phase / step) / period) if found else expected_rad
+    for harmonic in range(HARMONICS):
+        back = complex(math.cos(harmonic * turn_rad), math.sin(harmonic * turn_rad))
+        for ring in range(len(spectrum)):
+            change = spectrum[ring, harmonic] * back - reference[ring, harmonic]
+            reference[ring, harmonic] += (0.02 if found else 0.3) * change
+    return turn_rad if found else math.nan

@@ -1,0 +1,372 @@
+"""Looking at one place on a polar grid, where turning is a shift, and moving the grid until it is centred.
+
+A pose is (x, y, a, b, c, d, p, q). It takes the point (u, v) of the unit disc to the source pixel
+(x, y) + (a u + b v, c u + d v) / (1 + p u + q v), so it holds a flat thing's size and slant.
+
+A look has `RINGS` rings of `ANGLES` samples on each of its planes; ring i lies at a radius of i * `RING_STEP`.
+Gradients are in the grid's own outward and turning directions, and softly normalised to a length of 1.
+"""
+
+import math
+
+import numpy as np
+
+from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
+
+ANGLES = 64
+RINGS = 18
+RING_STEP = 0.08
+RIM = 13
+"""The last ring that belongs to the thing. The first and last of all have no gradient."""
+GREY, OUTWARD, TURNING, LENGTH, FINE = range(5)
+"""`LENGTH` is what the gradient was divided by. `FINE` is the gradient two levels finer, where texture
+shows: outward on each odd ring, and turning on the next."""
+PLANES = 5
+MAX_ORDER = 8
+"""The highest order tried here. Most higher ones have a factor below it, and all look like spokes."""
+SOFTNESS, INSIDE = range(2)
+"""Notes kept in ring 0 of `OUTWARD`: the gradient below which directions fade, and the share in view."""
+
+_TURN = np.arange(ANGLES) * (2 * np.pi / ANGLES)
+_COS, _SIN = np.cos(_TURN).astype(np.float32), np.sin(_TURN).astype(np.float32)
+_COS2, _SIN2 = np.cos(2 * _TURN).astype(np.float32), np.sin(2 * _TURN).astype(np.float32)
+_RADII = (np.arange(RINGS) * RING_STEP).astype(np.float32)
+_TURNING_GAIN = np.repeat(ANGLES / (2 * np.pi * np.arange(1, RINGS - 1)), ANGLES).astype(np.float32)
+_ZERO, _HALF, _ONE, _TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
+_RADIUS_PX = 9.0  # A look uses the level on which its radius is between this and twice this.
+_MAX_STRETCH = 2.2  # Of the long axis over the short one: a slant of 63 degrees.
+_FIRST = 2  # Rings inside this one are too small to say anything about turning.
+_UNKNOWNS = 6  # Shift, stretch and perspective, two each.
+_DAMPING = np.array([0.002, 0.002, 0.01, 0.01, 0.02, 0.02])
+_PYRAMID = "u1[:, ::1], f4[::1], i8[:, ::1]"
+
+
+@helper
+def _copy(source: F32, out: F32) -> None:
+    for k in range(source.size):
+        out[k] = source[k]
+
+
+@helper
+def _level_for(pose: F32, table: I64) -> int:
+    radius_px = math.sqrt(abs(pose[2] * pose[5] - pose[3] * pose[4]))
+    return int(min(math.log2(max(radius_px / _RADIUS_PX, 1.0)), table.shape[0] - 1))
+
+
+@helper
+def _places(pose: F32, radius: float, level: int, table: I64, at: Array, parts: F32) -> None:
+    """For one ring: each sample's upper left pixel in `at`; its fractions, and 1 if in view, in `parts`."""
+    scale, r = np.float32(0.5**level), np.float32(radius)
+    x0, y0 = (pose[0] + _HALF) * scale - _HALF, (pose[1] + _HALF) * scale - _HALF
+    a, b, c, d = pose[2] * r * scale, pose[3] * r * scale, pose[4] * r * scale, pose[5] * r * scale
+    p, q, width = pose[6] * r, pose[7] * r, np.int32(table[level, 2])
+    right, bottom = np.float32(width - 1.01), np.float32(table[level, 1] - 1.01)
+    for j in range(at.size):
+        near = _ONE / (_ONE + p * _COS[j] + q * _SIN[j])
+        x, y = x0 + (a * _COS[j] + b * _SIN[j]) * near, y0 + (c * _COS[j] + d * _SIN[j]) * near
+        # Written so that NaN, too, lands inside the picture.
+        held_x, held_y = x if x > _ZERO else _ZERO, y if y > _ZERO else _ZERO
+        held_x, held_y = held_x if held_x < right else right, held_y if held_y < bottom else bottom
+        col, row = np.int32(held_x), np.int32(held_y)
+        at[j] = row * width + col
+        parts[0, j], parts[1, j] = held_x - np.float32(col), held_y - np.float32(row)
+        parts[2, j] = _ONE if abs(x - held_x) + abs(y - held_y) < _HALF else _ZERO
+
+
+@helper
+def _corners(source: Array, width: int, at: Array, corners: F32) -> None:
+    right, below, across = source[1:], source[width:], source[width + 1 :]
+    for j in range(at.size):
+        k = at[j]
+        corners[0, j], corners[1, j], corners[2, j], corners[3, j] = source[k], right[k], below[k], across[k]
+
+
+@helper
+def _fetch(gray: U8, flat: F32, table: I64, level: int, at: Array, corners: F32) -> None:
+    """The four pixels round each sample."""
+    if level == 0:
+        _corners(gray.reshape(-1), table[0, 2], at, corners)
+    else:
+        _corners(flat[table[level, 0] :], table[level, 2], at, corners)
+
+
+@helper
+def _sample(gray: U8, flat: F32, table: I64, pose: F32, radii: F32, out: F32, seen: F32) -> None:
+    level, angles = _level_for(pose, table), out.shape[1]
+    at, parts = np.empty(angles, np.uint32), np.empty((3, angles), np.float32)
+    corners = np.empty((4, angles), np.float32)
+    for ring in range(radii.size):
+        _places(pose, radii[ring], level, table, at, parts)
+        _fetch(gray, flat, table, level, at, corners)
+        for j in range(angles):
+            upper = corners[0, j] + parts[0, j] * (corners[1, j] - corners[0, j])
+            lower = corners[2, j] + parts[0, j] * (corners[3, j] - corners[2, j])
+            out[ring, j], seen[ring, j] = upper + parts[1, j] * (lower - upper), parts[2, j]
+
+
+@kernel(f"void({_PYRAMID}, f4[:, ::1], f4[::1], f4[:, :, ::1])")
+def sample(gray: U8, flat: F32, table: I64, poses: F32, radii: F32, out: F32) -> None:
+    """Grey levels on rings of these radii, for each pose. Past the picture's edge, those of the edge."""
+    if poses.shape[1] != 8 or out.shape != (poses.shape[0], radii.size, ANGLES) or min(gray.shape) < 2:
+        raise ValueError("the buffers do not fit the poses")
+    seen = np.empty(out.shape[1:], np.float32)
+    for index in range(poses.shape[0]):
+        _sample(gray, flat, table, poses[index], radii, out[index], seen)
+
+
+@helper
+def _look(gray: U8, flat: F32, table: I64, pose: F32, look: F32) -> None:
+    """Fill every plane but `FINE`. The rings are worked on as one long row, which vectorises best."""
+    _sample(gray, flat, table, pose, _RADII, look[GREY], look[LENGTH])
+    grey, length = look[GREY].reshape(-1), look[LENGTH].reshape(-1)[ANGLES:-ANGLES]
+    outward, turning = look[OUTWARD].reshape(-1)[ANGLES:], look[TURNING].reshape(-1)[ANGLES:]
+    outer, before, after = grey[2 * ANGLES :], grey[ANGLES - 1 :], grey[ANGLES + 1 :]
+    for k in range(length.size):
+        turning[k] = after[k] - before[k]
+    for ring in range(1, RINGS - 1):
+        look[TURNING, ring, 0] = look[GREY, ring, 1] - look[GREY, ring, -1]
+        look[TURNING, ring, -1] = look[GREY, ring, 0] - look[GREY, ring, -2]
+    total, seen = _ZERO, _ZERO
+    for k in range(length.size):
+        outward[k] = (outer[k] - grey[k]) * length[k]
+        turning[k] *= _TURNING_GAIN[k] * length[k]
+        total += abs(outward[k]) + abs(turning[k])
+        seen += length[k]
+    softness = np.float32(3 + 0.4 * total / max(seen, 1))
+    for k in range(length.size):
+        length[k] = np.sqrt(outward[k] * outward[k] + turning[k] * turning[k] + softness * softness)
+        gain = _ONE / length[k]
+        outward[k] *= gain
+        turning[k] *= gain
+    look[OUTWARD, 0, SOFTNESS], look[OUTWARD, 0, INSIDE] = softness, seen / length.size
+
+
+@helper
+def _look_closely(gray: U8, flat: F32, table: I64, pose: F32, look: F32) -> None:
+    """Fill `FINE`."""
+    level, out = max(_level_for(pose, table) - 2, 0), look[FINE]
+    at, parts = np.empty(out.shape[1], np.uint32), np.empty((3, out.shape[1]), np.float32)
+    corners = np.empty((4, out.shape[1]), np.float32)
+    scale = _ONE / np.sqrt(abs(pose[2] * pose[5] - pose[3] * pose[4]))
+    a, b, c, d = pose[2] * scale, pose[3] * scale, pose[4] * scale, pose[5] * scale
+    for ring in range(1, RINGS - 1, 2):
+        _places(pose, (ring + 0.5) * RING_STEP, level, table, at, parts)
+        _fetch(gray, flat, table, level, at, corners)
+        outward, turning = out[ring], out[ring + 1]
+        for j in range(at.size):
+            falling, rising = corners[3, j] - corners[0, j], corners[1, j] - corners[2, j]
+            dx, dy = falling + rising, falling - rising
+            du, dv = a * dx + c * dy, b * dx + d * dy
+            gain = parts[2, j] / np.sqrt(du * du + dv * dv + np.float32(50))
+            outward[j], turning[j] = (du * _COS[j] + dv * _SIN[j]) * gain, (dv * _COS[j] - du * _SIN[j]) * gain
+
+
+@kernel(f"i8({_PYRAMID}, f4[:, ::1], f4[:, ::1], f4[:, :, :, ::1])")
+def glance(gray: U8, flat: F32, table: I64, peaks: F32, poses: F32, looks: F32) -> int:
+    """Look squarely at each peak of (x, y, radius, ...) up to the first with no radius; return how many."""
+    if looks.shape[1:] != (PLANES, RINGS, ANGLES) or min(len(poses), len(looks)) < len(peaks):
+        raise ValueError("the buffers do not fit the peaks")
+    for index in range(len(peaks)):
+        pose, radius = poses[index], peaks[index, 2]
+        if radius <= 0:
+            return index
+        pose[:] = 0
+        pose[0], pose[1], pose[2], pose[5] = peaks[index, 0], peaks[index, 1], radius, radius
+        _look(gray, flat, table, pose, looks[index])
+        _look_closely(gray, flat, table, pose, looks[index])
+    return len(peaks)
+
+
+@helper
+def _twice_round(plane: F32, last: int) -> F32:
+    """Rings `_FIRST` to `last` with the angle as the slow axis, twice over: any turn is then one offset."""
+    count = last + 1 - _FIRST
+    out = np.empty((2 * ANGLES, count), np.float32)
+    for ring in range(count):
+        for j in range(ANGLES):
+            out[j, ring] = plane[ring + _FIRST, j]
+    flat = out.reshape(-1)
+    _copy(flat[: ANGLES * count], flat[ANGLES * count :])
+    return flat
+
+
+@helper
+def _likeness(look: F32) -> tuple[float, int]:
+    """How well the gradients match a turned copy of themselves, at best, and the order that does it."""
+    outward, turning = _twice_round(look[OUTWARD], RIM), _twice_round(look[TURNING], RIM)
+    size, rings = outward.size // 2, RIM + 1 - _FIRST
+    energy = np.float32(0.02 * size)
+    for k in range(size):
+        energy += outward[k] * outward[k] + turning[k] * turning[k]
+    best, best_order, mean = -1.0, 3, 0.0
+    for order in range(2, MAX_ORDER + 1):
+        shift = round(ANGLES / order) * rings
+        turned_outward, turned_turning = outward[shift:], turning[shift:]
+        same_way, same_line = _ZERO, _ZERO
+        for k in range(size):
+            along = outward[k] * turned_outward[k] + turning[k] * turned_turning[k]
+            across = outward[k] * turned_turning[k] - turning[k] * turned_outward[k]
+            same_way += along
+            same_line += along * along - across * across
+        # Any straight texture lies along itself after half a turn, and any slanted thing of even order too.
+        match = (0.85 * same_way if order == 2 else 0.8 * same_way + 0.25 * same_line) / energy
+        mean += match / (MAX_ORDER - 1)
+        if match > best:
+            best, best_order = match, order
+    return best + 0.2 * mean, best_order
+
+
+@helper
+def _outline_equations(look: F32) -> F32:
+    """Ask each edge that runs round the centre to be a circle, and each that runs out of it to be a spoke."""
+    rows = np.zeros((_UNKNOWNS + 1, RINGS - 1 - _FIRST, ANGLES), np.float32)
+    for ring in range(rows.shape[1]):
+        outward, turning = look[OUTWARD, ring + _FIRST], look[TURNING, ring + _FIRST]
+        roundness, per_radius = _ZERO, np.float32(1 / ((ring + _FIRST) * RING_STEP))
+        for j in range(outward.size):
+            roundness += outward[j] * outward[j] - turning[j] * turning[j]
+        trust = np.float32((0.15 + abs(roundness) / ANGLES) / np.sqrt(per_radius))
+        for j in range(outward.size):
+            lean = outward[j] * outward[j] - turning[j] * turning[j]
+            weight, circling = trust * abs(lean), lean > _ZERO
+            shift = weight * per_radius * (outward[j] if circling else -turning[j])
+            stretch = _TWO * weight * outward[j] if circling else _ZERO
+            rows[0, ring, j], rows[1, ring, j] = -shift * _SIN[j], shift * _COS[j]
+            rows[2, ring, j], rows[3, ring, j] = -stretch * _SIN2[j], stretch * _COS2[j]
+            rows[_UNKNOWNS, ring, j] = weight * (turning[j] if circling else outward[j])
+    return rows.reshape(_UNKNOWNS + 1, -1)
+
+
+@helper
+def _turn_equations(look: F32, shift: float) -> F32:
+    """Ask the grey levels to equal those `shift` samples further round."""
+    rows = np.empty((_UNKNOWNS + 1, RIM + 1 - _FIRST, ANGLES), np.float32)
+    terms, weights = np.empty((_UNKNOWNS + 2, 2 * ANGLES), np.float32), np.empty(look.shape[2], np.float32)
+    whole, part = np.uint64(shift), np.float32(shift - int(shift))
+    for ring in range(rows.shape[1]):
+        at, radius = np.uint64(ring + _FIRST), _RADII[ring + _FIRST]
+        for j in range(weights.size):
+            slope = look[LENGTH, at, j] * np.float32(0.5 / RING_STEP)
+            outward, turning = look[OUTWARD, at, j] * slope, look[TURNING, at, j] * slope
+            terms[0, j] = outward * _COS[j] - turning * _SIN[j]
+            terms[1, j] = outward * _SIN[j] + turning * _COS[j]
+            terms[2, j] = radius * (outward * _COS2[j] - turning * _SIN2[j])
+            terms[3, j] = radius * (outward * _SIN2[j] + turning * _COS2[j])
+            bend = -radius * radius * outward
+            terms[4, j], terms[5, j] = bend * _COS[j], bend * _SIN[j]
+            terms[6, j], terms[7, j] = look[GREY, at, j], look[LENGTH, at, j]
+        for term in range(len(terms)):
+            for j in range(weights.size):
+                terms[term, ANGLES + j] = terms[term, j]
+        for j in range(weights.size):
+            k = np.uint64(j) + whole
+            error = terms[6, j] - terms[6, k]
+            # Strong and weak edges get the same say, and a large error, as under a cover, gets little.
+            weights[j] = np.sqrt(radius / (terms[7, j] ** 2 + terms[7, k] ** 2 + np.float32(4) * error * error))
+        for term in range(len(rows)):
+            for j in range(weights.size):
+                k = np.uint64(j) + whole
+                turned = terms[term, k] + part * (terms[term, k + np.uint64(1)] - terms[term, k])
+                rows[term, ring, j] = weights[j] * (terms[term, j] - turned)
+    return rows.reshape(_UNKNOWNS + 1, -1)
+
+
+@helper
+def _solve(rows: F32) -> Array:
+    """The damped least-squares step that takes the last row to zero."""
+    system = np.empty((_UNKNOWNS, _UNKNOWNS + 1))
+    for i in range(_UNKNOWNS):
+        for j in range(i, _UNKNOWNS + 1):
+            total = _ZERO
+            for k in range(rows.shape[1]):
+                total += rows[i, k] * rows[j, k]
+            system[i, j] = total
+    scale = system[0, 0] + system[1, 1] + 1e-3
+    for i in range(_UNKNOWNS):
+        system[i, i] += _DAMPING[i] * scale
+    for i in range(_UNKNOWNS):
+        for below in range(i + 1, _UNKNOWNS):
+            for j in range(below, _UNKNOWNS + 1):
+                system[below, j] -= system[i, below] / system[i, i] * system[i, j]
+    step = np.zeros(_UNKNOWNS)
+    for i in range(_UNKNOWNS - 1, -1, -1):
+        rest = system[i, _UNKNOWNS]
+        for j in range(i + 1, _UNKNOWNS):
+            rest += system[i, j] * step[j]
+        step[i] = -rest / system[i, i]
+    return step
+
+
+@helper
+def _evening_step(look: F32) -> Array:
+    """The stretch that leaves gradients as common one way as another, as they are from order 3 up."""
+    cos2, sin2, energy = _ZERO, _ZERO, _ONE
+    for ring in range(_FIRST, RIM + 1):
+        outward, turning = look[OUTWARD, ring], look[TURNING, ring]
+        for j in range(outward.size):
+            real, imag = outward[j] ** 2 - turning[j] ** 2, _TWO * outward[j] * turning[j]
+            cos2 += real * _COS2[j] - imag * _SIN2[j]
+            sin2 += real * _SIN2[j] + imag * _COS2[j]
+            energy += outward[j] ** 2 + turning[j] ** 2
+    step = np.zeros(_UNKNOWNS)
+    step[2], step[3] = -0.7 * cos2 / energy, -0.7 * sin2 / energy
+    return step
+
+
+@helper
+def _move(pose: F32, step: Array, out: F32) -> bool:
+    """`pose` after a step in its own coordinates, at the same size; False if that is no plausible view."""
+    x, y, a, b, c, d, p, q = pose
+    du, dv, stretch, shear = step[0], step[1], step[2], step[3]
+    depth = 1 + p * du + q * dv
+    dx, dy = (a * du + b * dv) / depth, (c * du + d * dv) / depth
+    new_p, new_q = p * (1 + stretch) + q * shear + step[4], p * shear + q * (1 - stretch) + step[5]
+    new_a, new_b = a * (1 + stretch) + b * shear - dx * new_p, a * shear + b * (1 - stretch) - dx * new_q
+    new_c, new_d = c * (1 + stretch) + d * shear - dy * new_p, c * shear + d * (1 - stretch) - dy * new_q
+    area, spread = new_a * new_d - new_b * new_c, new_a**2 + new_b**2 + new_c**2 + new_d**2
+    if not (spread < (_MAX_STRETCH + 1 / _MAX_STRETCH) * area and math.hypot(du, dv) < 0.5):
+        return False
+    gain = math.sqrt((a * d - b * c) / area)
+    out[0], out[1], out[6], out[7] = x + dx, y + dy, new_p, new_q
+    out[2], out[3], out[4], out[5] = new_a * gain, new_b * gain, new_c * gain, new_d * gain
+    return math.hypot(new_p, new_q) < 0.4
+
+
+@kernel(f"void({_PYRAMID}, f4[:, ::1], i8, f4[:, :, :, ::1])")
+def align(gray: U8, flat: F32, table: I64, poses: F32, known: int, looks: F32) -> None:
+    """Move each pose to where it sees the most symmetry, and leave its look from there.
+
+    Poses after the first `known` are square on and only roughly placed, so they try two guesses at the slant.
+    """
+    if looks.shape[1:] != (PLANES, RINGS, ANGLES) or poses.shape[1] != 8 or len(looks) < len(poses):
+        raise ValueError("the buffers do not fit the poses")
+    trial, trial_look = np.empty(8, np.float32), np.empty((FINE, RINGS, looks.shape[3]), np.float32)
+    for index in range(len(poses)):
+        pose, look = poses[index], looks[index]
+        _look(gray, flat, table, pose, look)
+        best, order = _likeness(look)
+        start, outline_step = pose.copy(), np.zeros(0)
+        for attempt in range(3 if index < known else 0, 7):
+            if attempt == 0:
+                outline_step, step = _solve(_outline_equations(look)), _evening_step(look)
+            elif attempt < 3:
+                step = outline_step if attempt == 1 else _solve(_outline_equations(trial_look))
+            else:
+                # A small turn forgives a poor start, and a larger one then pins the centre better.
+                turns = 1 if attempt == 3 else max(1, round(order / 3))
+                step = _solve(_turn_equations(look, ANGLES * turns / order))
+            if not _move(start if attempt < 2 else trial if attempt == 2 else pose, step, trial):
+                _copy(start, trial)
+                if attempt < 3:
+                    continue
+                break
+            _look(gray, flat, table, trial, trial_look)
+            likeness, trial_order = _likeness(trial_look)
+            gain = likeness - best
+            if gain > -0.003:
+                best, order = likeness, trial_order
+                _copy(trial, pose)
+                _copy(trial_look.reshape(-1), look.reshape(-1))
+            if attempt >= 3 and gain < 0.01:
+                break
+        _look_closely(gray, flat, table, pose, look)

@@ -1,0 +1,124 @@
+"""Nearly symmetric things: flowers, landing marks and wheels.
+
+Each function returns a square BGRA picture, centred on the thing, and the thing's radius as a share of half
+that picture's side.
+"""
+
+import cv2
+import numpy as np
+
+from lobula_kernels.jit import F32, U8
+from lobula_models.symmetry.generators.paint import (
+    Rng,
+    bar,
+    bent,
+    blurred,
+    disc,
+    ellipse,
+    fill,
+    grain,
+    log_uniform,
+    polar_grid,
+    sprite,
+)
+
+_SIDE_PX = 256
+_SIZE = (_SIDE_PX, _SIDE_PX)
+_ALONG = np.linspace(0, 1, 14)
+
+
+def _petals(rng: Rng, canvas: U8, count: int, reach: float, shade: float, untidy: float) -> None:
+    """One whorl, on a canvas of grey level and opacity."""
+    widest, bluntness = rng.uniform(0.9, 2.2), rng.uniform(0.3, 0.9)
+    outline = np.sin(np.pi * _ALONG**widest).clip(0) ** bluntness
+    width = min(rng.uniform(1.3, 3.4) / count, rng.uniform(0.3, 0.52))
+    variety, edging, start = log_uniform(rng, 0.02, 0.14), rng.uniform(0.7, 1), rng.uniform(0, 7)
+    for place in rng.permutation(count):
+        length = reach * min(1 + untidy * rng.normal(0, 0.1), 1.15)
+        spine = _ALONG + 1j * untidy * rng.normal(0, 0.08) * _ALONG**2
+        turn = length * np.exp(1j * (start + 2 * np.pi * (place + untidy * rng.normal(0, 0.15)) / count))
+        half = 1j * outline * width * rng.uniform(1 - 0.3 * untidy, 1)
+        level = shade * (1 + rng.normal(0, variety))
+        fill(canvas, turn * np.concatenate([spine + half, (spine - half)[::-1]]), level * edging, 255)
+        half *= max(1 - 0.015 / width, 0.5)
+        fill(canvas, 0.985 * turn * np.concatenate([spine + half, (spine - half)[::-1]]), level, 255)
+
+
+def _veins(rng: Rng) -> F32:
+    radius, angle = polar_grid(_SIDE_PX)
+    count = int(log_uniform(rng, 30, 250))
+    streaks = rng.standard_normal((4, count + 1), np.float32)
+    streaks[:, -1] = streaks[:, 0]
+    return np.asarray(
+        cv2.remap(streaks, (angle / 2 / np.pi + 0.5) * count, radius * 2, cv2.INTER_LINEAR), np.float32
+    )
+
+
+def _heart(rng: Rng, grey: F32, shade: float, small: bool) -> F32:
+    """The middle: a disc of florets, a tuft of stamens or a trumpet, pushed aside by a slanting view."""
+    radius = rng.uniform(0.08, 0.27 if small else 0.42)
+    mask = np.roll(disc(_SIDE_PX, radius, rng.uniform(0, 0.08)), rng.normal(0, 5, 2).astype(int), (0, 1))
+    level = shade * (rng.uniform(0.1, 0.6) if rng.random() < 0.3 else rng.uniform(0.6, 1.05))
+    texture = 1 + log_uniform(rng, 0.04, 0.25) * grain(rng, _SIZE, rng.uniform(0.4, 1.5))
+    return np.asarray(grey + mask * (level * texture - grey), np.float32)
+
+
+def draw_flower(rng: Rng) -> tuple[U8, float]:
+    count = int(rng.choice([rng.integers(4, 9), rng.integers(9, 30), rng.integers(25, 70)], p=[0.5, 0.3, 0.2]))
+    shade = rng.uniform(140, 245) if rng.random() < 0.9 else rng.uniform(60, 140)
+    canvas, untidy = np.zeros((*_SIZE, 2), np.uint8), rng.uniform(0.3, 1.4)
+    canvas[..., 0] = 0.7 * shade
+    whorls = int(rng.integers(1, 5 if count > 20 else 3))
+    for whorl in range(whorls):
+        reach = 0.8 * rng.uniform(0.65, 0.95) ** whorl
+        _petals(rng, canvas, count, reach, shade * (1 - 0.06 * (whorls - 1 - whorl)), untidy)
+    radius = polar_grid(_SIDE_PX)[0]
+    grey = canvas[..., 0] * (1 + log_uniform(rng, 0.005, 0.07) * _veins(rng))
+    grey *= 1 - rng.uniform(-0.1, 0.35) * np.exp(-((radius / rng.uniform(0.2, 0.5)) ** 2))
+    grey = _heart(rng, grey, shade, small=count < 9)
+    grey *= 1 + log_uniform(rng, 0.02, 0.14) * grain(rng, _SIZE, rng.uniform(0.5, 2), smooth=True)
+    if rng.random() < 0.3:
+        grey *= 1 - rng.uniform(0.1, 0.4) * blurred(np.float32(grain(rng, _SIZE, 0.8, 2, True) > 0.5), 2)
+    flower = bent(rng, sprite(grey, canvas[..., 1] / np.float32(255)), rng.uniform(1, 9))
+    return np.asarray(flower, np.uint8), float(np.sqrt(flower[..., 3].mean() / 255 * 4 / np.pi) * 1.08)
+
+
+def draw_landing_mark(rng: Rng) -> tuple[U8, float]:
+    """A ring round a letter or a cross, on a sheet, on a disc or painted on the ground."""
+    radius, line = 0.5, log_uniform(rng, 0.008, 0.08)
+    ink = np.zeros(_SIZE, np.uint8)
+    half, stroke, letter = rng.uniform(0.08, 0.28), rng.uniform(0.15, 0.4), rng.integers(5)
+    posts = [(side * half * 0.7 - half * 1j, side * half * 0.7 + half * 1j) for side in (-1, 1)]
+    strokes = [[*posts, (-0.7 * half, 0.7 * half)]] * 3 + [[(-half, half), (-half * 1j, half * 1j)], []]
+    for start, end in strokes[letter]:
+        fill(ink, bar(start, end, stroke * half), 255)
+    if rng.random() < 0.5:
+        pointer = rng.uniform(0.04, 0.1) * np.exp(2j * np.pi * np.arange(3) / 3) + rng.uniform(0.33, 0.6)
+        fill(ink, pointer * 1j ** int(rng.integers(4)), 255)
+    paint = np.maximum(ink / np.float32(255), disc(_SIDE_PX, radius) - disc(_SIDE_PX, radius - line))
+    dark, light = rng.uniform(10, 90), rng.uniform(160, 255)
+    ground, figure = (light, dark) if rng.random() < 0.7 else (dark, light)
+    backing, sheet = rng.random(), np.zeros(_SIZE, np.uint8)
+    if backing < 0.2 and line > 0.02:
+        return sprite(np.full(_SIZE, figure), paint), radius
+    length, width, offset = rng.uniform(0.55, 0.9), rng.uniform(0.53, 0.7), complex(*rng.normal(0, 0.025, 2))
+    outline = ellipse(0, width, width) if backing < 0.35 else bar(-length, length, 2 * width) + offset
+    fill(sheet, outline * 1j ** int(rng.integers(2)), 255)
+    return sprite(ground + (figure - ground) * paint, np.maximum(sheet / np.float32(255), paint)), radius
+
+
+def draw_wheel(rng: Rng) -> tuple[U8, float]:
+    """A tyre round a rim with spokes, in the shadow of its arch."""
+    radius, rim, metal = 0.75, rng.uniform(0.45, 0.63), rng.uniform(70, 230)
+    canvas = np.full(_SIZE, rng.uniform(10, 50), np.uint8)
+    fill(canvas, ellipse(0, rim, rim), metal)
+    fill(canvas, ellipse(0, *[rim * rng.uniform(0.8, 0.95)] * 2), rng.uniform(5, 0.4 * metal))
+    count, hub = int(rng.choice([5, 5, 5, 6, 7, 8, 10, 12, 16])), complex(*rng.normal(0, 0.02, 2))
+    fork, width = rng.uniform(0, 0.9 / count) * rng.integers(2), rng.uniform(0.2, 0.8) / count
+    for turn in np.exp(2j * np.pi * np.arange(count) / count):
+        for side in (-1, 1):
+            fill(canvas, bar(hub, rim * turn * np.exp(1j * side * fork), width), metal * rng.uniform(0.8, 1.05))
+    fill(canvas, ellipse(hub, *[rng.uniform(0.08, 0.25)] * 2), metal * rng.uniform(0.6, 1))
+    grey = canvas * (1 + rng.uniform(0.05, 0.2) * grain(rng, _SIZE, smooth=True))
+    arch = np.roll(disc(_SIDE_PX, rng.uniform(radius, 0.88)), rng.integers(-14, 15, 2), (0, 1))
+    return sprite(grey, np.maximum(arch, disc(_SIDE_PX, radius))), radius

@@ -1,0 +1,82 @@
+"""Networks with one hidden layer, small enough for the kernels to run on every candidate, and their fitting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lobula_kernels.jit import F32
+from lobula_models.store import ModelFile
+
+HEADS = 2
+_BATCH = 256
+_PEAK_RATE = 4e-3
+
+
+@dataclass(frozen=True)
+class Network:
+    """The last column of each layer is its bias."""
+
+    hidden: F32
+    heads: F32
+
+    def __call__(self, inputs: F32) -> F32:
+        active = np.maximum(inputs @ self.hidden[:, :-1].T + self.hidden[:, -1], 0)
+        return np.asarray(active @ self.heads[:, :-1].T + self.heads[:, -1], np.float32)
+
+    def arrays(self, name: str) -> dict[str, F32]:
+        return {f"{name}_hidden": self.hidden, f"{name}_heads": self.heads}
+
+    @classmethod
+    def read(cls, file: ModelFile, name: str, inputs: int) -> "Network":
+        hidden = file.array(f"{name}_hidden", np.float32, None, inputs + 1)
+        return cls(hidden, file.array(f"{name}_heads", np.float32, HEADS, len(hidden) + 1))
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """One row for each example. A weight of 0 leaves that head of that example out."""
+
+    inputs: F32
+    wanted: F32
+    weights: F32
+
+
+def fit(
+    lessons: Lessons,
+    rng: np.random.Generator,
+    units: int,
+    steps: int,
+    chances: tuple[bool, bool],
+    noise: float = 0.0,
+    decay: float = 0.02,
+) -> Network:
+    """Adam. A head marked in `chances` learns log odds by cross-entropy, another a number by least squares.
+
+    `noise`, in deviations of each input, keeps the network from leaning on details that only generated
+    pictures have. scikit-learn's networks cannot mix the two kinds of head, or leave one out of an example.
+    """
+    mean, spread = lessons.inputs.mean(axis=0), lessons.inputs.std(axis=0) + np.float32(1e-3)
+    inputs = np.column_stack([(lessons.inputs - mean) / spread, np.ones(len(lessons.inputs), np.float32)])
+    jitter = noise * rng.standard_normal((64 * _BATCH, inputs.shape[1]), np.float32)
+    jitter[:, -1] = 0
+    hidden = rng.standard_normal((units, inputs.shape[1]), np.float32) / np.float32(inputs.shape[1] ** 0.5)
+    heads = 0.1 * rng.standard_normal((HEADS, units + 1), np.float32)
+    moments = [np.zeros((2, *layer.shape), np.float32) for layer in (hidden, heads)]
+    active = np.ones((_BATCH, units + 1), np.float32)
+    for step in range(steps):
+        rows, start = rng.integers(len(inputs), size=_BATCH), rng.integers(len(jitter) - _BATCH)
+        batch = inputs[rows] + jitter[start : start + _BATCH]
+        active[:, :-1] = np.maximum(batch @ hidden.T, 0)
+        answers = active @ heads.T
+        answers = np.where(chances, 0.5 + 0.5 * np.tanh(answers / 2), answers)
+        error = (answers - lessons.wanted[rows]) * lessons.weights[rows] / _BATCH
+        slopes = (((error @ heads[:, :-1]) * (active[:, :-1] > 0)).T @ batch, error.T @ active)
+        rate = _PEAK_RATE * min((step + 1) / 200, 1 - step / steps)
+        for layer, slope, (drift, power) in zip((hidden, heads), slopes, moments, strict=True):
+            drift += 0.1 * (slope - drift)
+            power += 0.01 * (slope * slope - power)
+            layer[:, :-1] *= 1 - rate * decay
+            layer -= rate * drift / (np.sqrt(power) + 1e-7)
+    hidden[:, :-1] /= spread
+    hidden[:, -1] -= hidden[:, :-1] @ mean
+    return Network(hidden, heads)
