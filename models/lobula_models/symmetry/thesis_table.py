@@ -1,0 +1,48 @@
+"""The published experiment: three filters, each trained on four abstractions and tested on all four."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from lobula_kernels.correlation import CorrelationBank
+from lobula_kernels.jit import F64, U8
+from lobula_models.symmetry.abstractions import ABSTRACTIONS
+from lobula_models.symmetry.thesis_model import CROP_PX
+from lobula_models.symmetry.thesis_training import FILTERS, examples_of, synthesise
+
+CENTRAL_PX = 6
+"""How far from a crop's middle its peak may lie."""
+
+Trial = tuple[str, str, str]
+"""The filter, the abstraction that it was trained on, and the one that it was tested on."""
+
+PUBLISHED_AUC: dict[Trial, float] = {
+    (name, trained, tested): percent / 100
+    for name, row in {
+        "mace": (93, 91, 54, 51, 78, 86, 49, 56, 91, 76, 94, 63, 91, 75, 91, 88),
+        "umace": (95, 91, 85, 96, 86, 86, 80, 98, 91, 76, 89, 98, 91, 75, 81, 96),
+        "mach": (98, 92, 81, 96, 96, 90, 80, 98, 91, 76, 91, 98, 91, 75, 82, 97),
+    }.items()
+    for (trained, tested), percent in zip(product(ABSTRACTIONS, repeat=2), row, strict=True)
+}
+"""Elliott 2017, tables 4 to 7."""
+
+
+def initials(trained: str, tested: str) -> str:
+    return f"{trained[0]}-{tested[0]}".upper()
+
+
+def graded_scores(training: Sequence[U8], tests: Sequence[U8]) -> dict[Trial, F64]:
+    """Each test crop's central correlation peak, over the root mean square of its correlation plane."""
+    designs = list(product(FILTERS, ABSTRACTIONS))
+    templates = np.array([synthesise(training, name, trained) for name, trained in designs])
+    bank = CorrelationBank(templates[:, None], (CROP_PX, CROP_PX))
+    central = slice(CROP_PX // 2 - CENTRAL_PX, CROP_PX // 2 + CENTRAL_PX + 1)
+    scores = {(*design, tested): np.zeros(len(tests)) for design in designs for tested in ABSTRACTIONS}
+    for tested, (index, crop) in product(ABSTRACTIONS, enumerate(tests)):
+        bank.channels[...] = examples_of([crop], tested)
+        bank.correlate()
+        for design, plane in zip(designs, bank.responses, strict=True):
+            scores[(*design, tested)][index] = plane[central, central].max() / max(plane.std(), 1e-20)
+    return scores
