@@ -1,0 +1,150 @@
+"""Eight float32 values as one number, for kernels whose loops are too short for the compiler to vectorise.
+
+`+`, `-`, `*` and `/` work between two such values, or with a scalar on the right. LLVM maps them to one AVX
+register or two NEON registers. Numba's cache does not notice an edit here: delete `__pycache__` after one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from lobula_kernels.jit import Array
+
+WIDTH = 8
+Lanes = Any
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INDEX = ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, WIDTH)
+_FLAGS = ("contract", "nsz")
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_LANES = _LanesType("Lanes")
+register_model(_LanesType)(_LanesModel)
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, _INDICES(order))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    single = context.cast(builder, value, kind, types.float32)
+    return _shuffled(builder, builder.insert_element(_VECTOR(None), single, _INDEX(0)), [0] * WIDTH)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """A pointer to the eight elements from a flat index on."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), WIDTH)
+    return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
+
+
+def _readable(array: Any) -> bool:
+    return array.layout == "C" and array.dtype in (types.uint8, types.float32)
+
+
+def _floats(builder: Any, vector: Any) -> Any:
+    return vector if vector.type == _VECTOR else builder.uitofp(vector, _VECTOR)
+
+
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _floats(builder, builder.load(_address(context, builder, signature, args), align=1))
+
+    return (_LANES(array, index), emit) if _readable(array) else None
+
+
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=1)
+
+    usable = array.layout == "C" and array.dtype == types.float32 and value == _LANES
+    return (types.void(array, index, value), emit) if usable else None
+
+
+def _spread(_: Any, value: Any) -> Any:
+    return _LANES(value), lambda context, builder, _, args: _as_vector(context, builder, args[0], value)
+
+
+def _total(_: Any, value: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vector = args[0]
+        for half in (4, 2, 1):
+            vector = builder.fadd(vector, _shuffled(builder, vector, [lane ^ half for lane in range(WIDTH)]))
+        return builder.extract_element(vector, _INDEX(0))
+
+    return types.float32(_LANES), emit
+
+
+def _whole(_: Any, value: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.sitofp(builder.fptosi(args[0], _INDICES), _VECTOR)
+
+    return _LANES(_LANES), emit
+
+
+def _load_pairs(_: Any, array: Any, offset: Any, indices: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = context.get_data_type(array.dtype)
+        start = builder.bitcast(_address(context, builder, signature, args), element.as_pointer())
+        places = builder.fptosi(args[2], _INDICES)
+        # A pair is fetched as one integer of twice the width, which halves the scalar loads.
+        pair = ir.IntType(2 * array.dtype.bitwidth)
+        pairs = ir.VectorType(pair, WIDTH)(None)
+        for lane in map(_INDEX, range(WIDTH)):
+            pointer = builder.gep(start, [builder.extract_element(places, lane)])
+            fetched = builder.load(builder.bitcast(pointer, pair.as_pointer()), align=1)
+            pairs = builder.insert_element(pairs, fetched, lane)
+        mixed = builder.bitcast(pairs, ir.VectorType(element, 2 * WIDTH))
+        halves = [_shuffled(builder, mixed, list(range(first, 2 * WIDTH, 2))) for first in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, [_floats(builder, h) for h in halves])
+
+    return (types.UniTuple(_LANES, 2)(array, offset, _LANES), emit) if _readable(array) else None
+
+
+load = cast("Callable[[Array, int], Lanes]", intrinsic(_load))
+"""Eight neighbours from a flat index into a contiguous uint8 or float32 array. Bounds are not checked."""
+store = cast("Callable[[Array, int, Lanes], None]", intrinsic(_store))
+spread = cast("Callable[[Any], Lanes]", intrinsic(_spread))
+"""One scalar in every lane."""
+whole = cast("Callable[[Lanes], Lanes]", intrinsic(_whole))
+"""Rounded towards zero."""
+load_pairs = cast("Callable[[Array, int, Lanes], tuple[Lanes, Lanes]]", intrinsic(_load_pairs))
+"""The elements at an offset plus eight flat indices, and the elements after those."""
+total = cast("Callable[[Lanes], float]", intrinsic(_total))
+
+
+def _define(operations: tuple[Any, ...], instruction: str) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        return _LANES if left == _LANES and isinstance(right, _LanesType | types.Number) else None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        right = _as_vector(context, builder, args[1], signature.args[1])
+        return getattr(builder, instruction)(args[0], right, flags=_FLAGS)
+
+    for operation in operations:
+        type_callable(operation)(lambda _: typer)
+        for right in (_LanesType, types.Number):
+            lower_builtin(operation, _LanesType, right)(emit)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub, operator.isub), "fsub")
+_define((operator.mul, operator.imul), "fmul")
+_define((operator.truediv,), "fdiv")

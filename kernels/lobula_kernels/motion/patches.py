@@ -1,0 +1,260 @@
+"""Small patches of one picture, and how each compares with another picture under a homography of rays.
+
+Both pictures are read through a quadratic B-spline, whose blur and phase hardly depend on the sub-pixel offset.
+Each patch is compared up to a gain and a plane of brightness, which takes out exposure and vignetting.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, types
+
+from lobula_kernels.jit import C64, F32, Array, helper, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, load, load_pairs, spread, store, total, whole
+
+MAX_ROWS = 16
+PARAMETERS = 8
+PATCH = np.dtype(
+    [
+        # Set once. Pixels are those of the patch's own pyramid level.
+        ("left", "i4"),
+        ("top", "i4"),
+        ("rays", "f4", (3, 3)),  # Through the middle, and one pixel right of and below it.
+        ("basis", "f4", (2, PARAMETERS)),  # Pixels moved in x and y by each parameter.
+        # Set by `cut`: values and gradients, less their planes, and the sums of their products.
+        *[(name, "f4", (MAX_ROWS * WIDTH,)) for name in ("value", "slope_x", "slope_y")],
+        *[(name, "f4") for name in ("vv", "vx", "vy", "xx", "xy", "yy")],
+        # Set by `compare`.
+        ("seen", "i4"),
+        ("match", "f4"),  # Normalised correlation.
+        ("pull_x", "f4"),  # The gradient matrix (xx, xy, yy) times the shift that the patch still wants.
+        ("pull_y", "f4"),
+        # Set by the fit.
+        *[(name, "f4") for name in ("unexplained", "trust", "noise", "weight")],
+    ],
+    align=True,
+)
+PATCHES = from_dtype(PATCH)[::1]
+Patch = Any
+
+_PICTURES = (types.uint8[:, ::1], types.float32[:, ::1])
+_VIEW = (types.float32[:, ::1], types.float32[::1], types.complex64[:, ::1])
+_COLUMNS = np.arange(WIDTH, dtype=np.float32) - np.float32((WIDTH - 1) / 2)
+_COLUMN_SQUARES = float((_COLUMNS**2).sum())
+# Grey levels squared, summed over a patch. Less than this is rounding, not texture.
+_FLAT = 0.02
+# Up to this turn or stretch, a patch is read upright and corrected to first order.
+_UPRIGHT = 0.045
+# Slanted patches index the picture with float32.
+_EXACT_INDICES = 2**24
+
+
+@helper
+def _project(x: float, y: float, z: float, lens: F32, table: C64) -> tuple[float, float]:
+    """The source pixel of a ray. `lens` is fx, fy, cx, cy and the extent of `table`, 0 for a pinhole.
+
+    `table` holds the pixels of a square grid of rays, evenly spaced in stereographic projection.
+    """
+    if lens[4] == 0:
+        depth = max(z, np.float32(1e-6))
+        return lens[2] + lens[0] * x / depth, lens[3] + lens[1] * y / depth
+    middle = np.float32((table.shape[0] - 1) / 2)
+    cells = middle / (lens[4] * (np.sqrt(x * x + y * y + z * z) + z))
+    across, down = x * cells + middle, y * cells + middle
+    if not (0 <= across < 2 * middle and 0 <= down < 2 * middle):
+        return np.float32(-1e6), np.float32(-1e6)
+    col, row = np.uint32(across), np.uint32(down)
+    right, low = across - np.float32(col), down - np.float32(row)
+    upper = table[row, col] + (table[row, col + 1] - table[row, col]) * right
+    lower = table[row + 1, col] + (table[row + 1, col + 1] - table[row + 1, col]) * right
+    pixel = upper + (lower - upper) * low
+    return pixel.real, pixel.imag
+
+
+@helper
+def _moved(rays: F32, which: int, warp: F32, lens: F32, table: C64) -> tuple[float, float]:
+    x, y, z = rays[which, 0], rays[which, 1], rays[which, 2]
+    return _project(
+        warp[0, 0] * x + warp[0, 1] * y + warp[0, 2] * z,
+        warp[1, 0] * x + warp[1, 1] * y + warp[1, 2] * z,
+        warp[2, 0] * x + warp[2, 1] * y + warp[2, 2] * z,
+        lens,
+        table,
+    )
+
+
+@helper
+def _placement(rays: F32, warp: F32, lens: F32, table: C64) -> tuple[float, ...]:
+    """Where a patch's middle goes, then where steps of one pixel right and down go, in source pixels."""
+    x, y = _moved(rays, 0, warp, lens, table)
+    right_x, right_y = _moved(rays, 1, warp, lens, table)
+    below_x, below_y = _moved(rays, 2, warp, lens, table)
+    return x, y, right_x - x, right_y - y, below_x - x, below_y - y
+
+
+@kernel(types.UniTuple(types.float32, 6)(types.float32[:, ::1], *_VIEW))
+def placement(rays: F32, warp: F32, lens: F32, table: C64) -> tuple[float, ...]:
+    """Where `warp` takes the first of three rays, and the other two relative to it, in source pixels."""
+    return _placement(rays, warp, lens, table)
+
+
+@helper
+def _row(picture: Array, index: int, level: float) -> tuple[Lanes, Lanes]:
+    """Eight times the smoothed values of eight pixels above `level`, and twice their slopes."""
+    left, right = load(picture, index - 1), load(picture, index + 1)
+    return left + right + load(picture, index) * 6 - level * np.float32(8), right - left
+
+
+@helper
+def _remove_plane(values: F32, rows: int) -> None:
+    sums, tilted = spread(0), spread(0)
+    middle = np.float32(rows - 1) / np.float32(2)
+    for row in range(rows):
+        sums += load(values, row * WIDTH)
+        tilted += load(values, row * WIDTH) * (np.float32(row) - middle)
+    columns = load(_COLUMNS, 0)
+    across = total(sums * columns) / np.float32(_COLUMN_SQUARES * rows)
+    down = total(tilted) / np.float32(WIDTH * rows * (rows * rows - 1) / 12)
+    plane = columns * across + (total(sums) / np.float32(WIDTH * rows) - middle * down)
+    for row in range(rows):
+        store(values, row * WIDTH, load(values, row * WIDTH) - plane)
+        plane += down
+
+
+@helper
+def _sum_products(patch: Patch, rows: int) -> None:
+    vv = vx = vy = xx = xy = yy = spread(0)
+    for at in range(0, rows * WIDTH, WIDTH):
+        value, slope_x, slope_y = load(patch.value, at), load(patch.slope_x, at), load(patch.slope_y, at)
+        vv, vx, vy = vv + value * value, vx + value * slope_x, vy + value * slope_y
+        xx, xy, yy = xx + slope_x * slope_x, xy + slope_x * slope_y, yy + slope_y * slope_y
+    patch.vv, patch.vx, patch.vy = total(vv) + _FLAT, total(vx), total(vy)
+    patch.xx, patch.xy, patch.yy = total(xx) + _FLAT / 8, total(xy), total(yy) + _FLAT / 8
+
+
+@kernel(*(types.void(picture, PATCHES, types.int64) for picture in _PICTURES))
+def cut(picture: Array, patches: Array, rows: int) -> None:
+    """Fill the patches from `picture`. Each must lie at least one pixel inside it."""
+    height, width = picture.shape
+    for patch in patches:
+        if not (0 < patch.left < width - WIDTH and 0 < patch.top < height - rows and rows <= MAX_ROWS):
+            raise ValueError("a patch lies outside the picture")
+        index = patch.top * width + patch.left
+        level = np.float32(picture[patch.top, patch.left])
+        above, above_slope = _row(picture, index - width, level)
+        here, here_slope = _row(picture, index, level)
+        for at in range(0, rows * WIDTH, WIDTH):
+            index += width
+            below, below_slope = _row(picture, index, level)
+            store(patch.value, at, (above + below + here * 6) * (1 / 64))
+            store(patch.slope_x, at, (above_slope + below_slope + here_slope * 6) * (1 / 16))
+            store(patch.slope_y, at, (below - above) * (1 / 16))
+            above, above_slope, here, here_slope = here, here_slope, below, below_slope
+        _remove_plane(patch.value, rows)
+        _remove_plane(patch.slope_x, rows)
+        _remove_plane(patch.slope_y, rows)
+        _sum_products(patch, rows)
+
+
+@helper
+def _spline(offset: float) -> tuple[float, float, float]:
+    """The weights of three pixels, for a place up to half a pixel from the middle one."""
+    half = np.float32(0.5)
+    before, after = half * (half - offset) * (half - offset), half * (half + offset) * (half + offset)
+    return before, np.float32(1) - before - after, after
+
+
+@helper
+def _mixed(picture: Array, index: int, weights: tuple[float, float, float]) -> Lanes:
+    left, middle, right = load(picture, index - 1), load(picture, index), load(picture, index + 1)
+    return left * weights[0] + middle * weights[1] + right * weights[2]
+
+
+@helper
+def _read_upright(picture: Array, patch: Patch, place: tuple[float, ...], rows: int, out: F32) -> bool:
+    """Every pixel shares one sub-pixel offset; the patch's own slopes stand in for the slight deformation."""
+    x, y, right_x, right_y, below_x, below_y = place
+    height, width = picture.shape
+    middle, half, one = np.float32(rows - 1) / np.float32(2), np.float32(0.5), np.float32(1)
+    left, top = x + _COLUMNS[0], y - middle
+    if not (half <= left < width - WIDTH - half and half <= top < height - rows - half):
+        return False
+    col, row = int(left + half), int(top + half)
+    across, down = _spline(left - np.float32(col)), _spline(top - np.float32(row))
+    off_x = load(_COLUMNS, 0) * (right_x - one) - middle * below_x
+    off_y = load(_COLUMNS, 0) * right_y - middle * (below_y - one)
+    index = row * width + col
+    above, here = _mixed(picture, index - width, across), _mixed(picture, index, across)
+    for at in range(0, rows * WIDTH, WIDTH):
+        index += width
+        below = _mixed(picture, index, across)
+        value = above * down[0] + here * down[1] + below * down[2]
+        store(out, at, value + load(patch.slope_x, at) * off_x + load(patch.slope_y, at) * off_y)
+        above, here, off_x, off_y = here, below, off_x + below_x, off_y + (below_y - one)
+    return True
+
+
+@helper
+def _read_slanted(picture: Array, place: tuple[float, ...], rows: int, out: F32) -> bool:
+    """Bilinear, which blurs as much as the spline on average; the offsets differ, so its bias cancels."""
+    x, y, right_x, right_y, below_x, below_y = place
+    height, width = picture.shape
+    middle = np.float32(rows - 1) / np.float32(2)
+    reach_x = abs(right_x) * _COLUMNS[-1] + abs(below_x) * middle + 0.01
+    reach_y = abs(right_y) * _COLUMNS[-1] + abs(below_y) * middle + 0.01
+    if not (reach_x < x < width - 1 - reach_x and reach_y < y < height - 1 - reach_y):
+        return False
+    xs = load(_COLUMNS, 0) * right_x + (x - middle * below_x)
+    ys = load(_COLUMNS, 0) * right_y + (y - middle * below_y)
+    for at in range(0, rows * WIDTH, WIDTH):
+        cols, lines = whole(xs), whole(ys)
+        indices = lines * width + cols
+        upper, upper_next = load_pairs(picture, 0, indices)
+        lower, lower_next = load_pairs(picture, width, indices)
+        upper += (upper_next - upper) * (xs - cols)
+        lower += (lower_next - lower) * (xs - cols)
+        store(out, at, upper + (lower - upper) * (ys - lines))
+        xs, ys = xs + below_x, ys + below_y
+    return True
+
+
+@helper
+def _correlate(patch: Patch, moved: F32, rows: int) -> None:
+    sums = tilted = mm = mv = mx = my = spread(0)
+    level, down = moved[0], np.float32(1 - rows) / np.float32(2)
+    for at in range(0, rows * WIDTH, WIDTH):
+        value = load(moved, at) - level
+        sums, tilted, mm = sums + value, tilted + value * down, mm + value * value
+        mv += value * load(patch.value, at)
+        mx += value * load(patch.slope_x, at)
+        my += value * load(patch.slope_y, at)
+        down += np.float32(1)
+    plane = (
+        total(sums) ** 2 / np.float32(WIDTH * rows)
+        + total(sums * load(_COLUMNS, 0)) ** 2 / np.float32(_COLUMN_SQUARES * rows)
+        + total(tilted) ** 2 / np.float32(WIDTH * rows * (rows * rows - 1) / 12)
+    )
+    gain = np.sqrt(patch.vv / (max(total(mm) - plane, np.float32(0)) + np.float32(_FLAT)))
+    patch.match = min(gain * total(mv) / patch.vv, np.float32(1))
+    patch.pull_x = patch.vx * patch.match - gain * total(mx)
+    patch.pull_y = patch.vy * patch.match - gain * total(my)
+
+
+@kernel(*(types.void(p, PATCHES, types.int64, types.int64, *_VIEW, types.float32[::1]) for p in _PICTURES))
+def compare(
+    picture: Array, patches: Array, rows: int, level: int, warp: F32, lens: F32, table: C64, scratch: F32
+) -> None:
+    """Compare each patch with the place in `picture`, a pyramid level, that `warp` takes it to."""
+    if scratch.size < rows * WIDTH or rows > MAX_ROWS or picture.size > _EXACT_INDICES:
+        raise ValueError("the buffers do not fit the patches")
+    shrink, half, one = np.float32(0.5**level), np.float32(0.5), np.float32(1)
+    for patch in patches:
+        x, y, right_x, right_y, below_x, below_y = _placement(patch.rays, warp, lens, table)
+        x, y = (x + half) * shrink - half, (y + half) * shrink - half
+        place = x, y, right_x * shrink, right_y * shrink, below_x * shrink, below_y * shrink
+        if max(abs(place[2] - one), abs(place[3]), abs(place[4]), abs(place[5] - one)) < _UPRIGHT:
+            patch.seen = _read_upright(picture, patch, place, rows, scratch)
+        else:
+            patch.seen = _read_slanted(picture, place, rows, scratch)
+        if patch.seen:
+            _correlate(patch, scratch, rows)
