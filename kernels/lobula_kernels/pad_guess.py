@@ -12,29 +12,35 @@ from lobula_kernels.jit import F32, helper, kernel
 
 f32 = np.float32
 
-SIDE = 40
-RINGS = 20
-SPOKES = 48
-HARMONICS = 12
-RING_STEP = 0.1
+SIDE = 32
+RINGS = 14
+SPOKES = 32
+SHIFTS = 32
+HARMONICS = 8
+RING_STEP = 0.13
 """Each ring's radius is exp(-RING_STEP) times that of the one before."""
-OUTER_RADIUS = 17.5
+OUTER_RADIUS = 14.0
 MAX_SHAPE = 0.62
 """That of a circle seen 61 degrees off its normal."""
 
 _COUNT = SIDE * SIDE
 _ANGLES = np.arange(SPOKES) * 2 * np.pi / SPOKES
 _TURNS = np.arange(HARMONICS)[:, None] * _ANGLES
-WAVES = np.vstack([np.cos(_TURNS), np.sin(_TURNS)]).astype(f32)
-"""Rows of cosines, then of sines, that take a ring's samples to its harmonics."""
+_COS, _SIN = np.cos(_TURNS).astype(f32), np.sin(_TURNS).astype(f32)
+# The lowest harmonics count for less: shadows, covers and any blob on the ground are full of them.
+_EMPHASIS = np.array([0.6, 0.5, 0.7, *[1.0] * (HARMONICS - 3)])[:, None]
+ANALYSIS = (np.vstack([_COS * _EMPHASIS, _SIN * _EMPHASIS]) / SPOKES).astype(f32)
+"""Takes a ring's samples to its harmonics: the cosine parts, then the sine parts."""
 _RADII = (OUTER_RADIUS * np.exp(-RING_STEP * np.arange(RINGS))).astype(f32)
 # Inner rings hold fewer pixels and suffer more from a wrong centre.
 _RING_WEIGHTS = (_RADII / _RADII.sum()).astype(f32)
 _Y, _X = (np.indices((SIDE, SIDE)).reshape(2, -1) - (SIDE - 1) / 2).astype(f32)
-_TAPER = np.clip((SIDE / 2 - 1 - np.hypot(_X, _Y)) / 5, 0, 1).astype(f32)
+_TAPER = np.clip((SIDE / 2 - 1 - np.hypot(_X, _Y)) / 4, 0, 1).astype(f32)
 # The sine of the angle by which an edge may stray from the ellipses and still count, round by round.
-_TOLERANCES = (0.6, 0.45, 0.35, 0.25, 0.2, 0.2)
+_TOLERANCES = (0.6, 0.4, 0.3, 0.2, 0.2)
+_CLIP = 0.5
 SCRATCH_SHAPE = (4, _COUNT)
+PAD_SHAPE = (2 * HARMONICS + 2, SHIFTS + RINGS - 1)
 
 
 @helper
@@ -64,7 +70,7 @@ def _reweigh(scratch: F32, a: float, b: float, pull_x: float, pull_y: float, tol
     for i in range(_COUNT):
         normal_x, normal_y = xx * _X[i] + xy * _Y[i] - px, xy * _X[i] + yy * _Y[i] - py
         stray = along_x[i] * normal_y - along_y[i] * normal_x
-        length2 = normal_x * normal_x + normal_y * normal_y + f32(16)
+        length2 = normal_x * normal_x + normal_y * normal_y + f32(10)
         spread = slack * length2 + stray * stray
         weight[i] = strength[i] * slack * slack * length2 / (spread * spread)
 
@@ -96,27 +102,26 @@ def _solve_shape(scratch: F32) -> tuple[float, float, float, float]:
     return fit_a, fit_b, pull_x, pull_y
 
 
-@kernel("UniTuple(f8, 4)(f4[::1], f4[::1], f4[:, ::1])")
-def fit_rings(patch: F32, valid: F32, scratch: F32) -> tuple[float, float, float, float]:
+@helper
+def _fit_ellipses(patch: F32, valid: F32, scratch: F32) -> tuple[float, float, float, float]:
     """The centre (x, y) and shape (a, b) of the concentric ellipses that most edges follow."""
-    if patch.size != _COUNT or valid.size != _COUNT or scratch.shape != SCRATCH_SHAPE:
-        raise ValueError("the buffers do not fit the patch")
     _edges(patch, valid, scratch)
     a = b = pull_x = pull_y = 0.0
     for tolerance in _TOLERANCES:
         _reweigh(scratch, a, b, pull_x, pull_y, tolerance)
         a, b, pull_x, pull_y = _solve_shape(scratch)
     scale = 1 / (1 - a * a - b * b)
-    return ((1 - a) * pull_x - b * pull_y) * scale, ((1 + a) * pull_y - b * pull_x) * scale, a, b
+    x, y = ((1 - a) * pull_x - b * pull_y) * scale, ((1 + a) * pull_y - b * pull_x) * scale
+    return (x, y, a, b) if math.hypot(x, y) < OUTER_RADIUS / 2 else (0.0, 0.0, 0.0, 0.0)
 
 
 @helper
-def _unwrap(patch: F32, valid: F32, x: float, y: float, axes: tuple[float, ...], polar: F32) -> None:
+def _unwrap(patch: F32, valid: F32, x: float, y: float, axes: tuple[float, float, float], polar: F32) -> None:
     """Sample the rings, less their mean and clipped so that glare counts for no more than paint."""
     total = squares = weights = f32(1e-6)
     middle, last = (SIDE - 1) / 2, f32(SIDE - 1.001)
     for spoke in range(SPOKES):
-        cos, sin = WAVES[1, spoke], WAVES[HARMONICS + 1, spoke]
+        cos, sin = _COS[1, spoke], _SIN[1, spoke]
         out_x, out_y = f32(axes[0] * cos + axes[1] * sin), f32(axes[1] * cos + axes[2] * sin)
         for ring in range(RINGS):
             col, row = f32(x + middle) + _RADII[ring] * out_x, f32(y + middle) + _RADII[ring] * out_y
@@ -130,41 +135,61 @@ def _unwrap(patch: F32, valid: F32, x: float, y: float, axes: tuple[float, ...],
                     value, weight = upper + (row - f32(top)) * (lower - upper), _RING_WEIGHTS[ring]
                     total, squares = total + weight * value, squares + weight * value * value
                     weights += weight
-            polar[ring * SPOKES + spoke] = value
-    mean = total / weights
-    limit = math.sqrt(max(squares / weights - mean * mean, f32(0)))
-    for i in range(RINGS * SPOKES):
-        polar[i] = f32(0) if polar[i] < 0 else min(max(polar[i] - mean, -limit), limit)
+            polar[ring, spoke] = value
+    mean, samples = total / weights, polar.ravel()
+    limit = f32(_CLIP) * math.sqrt(max(squares / weights - mean * mean, f32(0)))
+    for i in range(samples.size):
+        samples[i] = f32(0) if samples[i] < 0 else min(max(samples[i] - mean, -limit), limit)
 
 
 @helper
-def _cross_spectra(polar: F32, pad: F32, moments: F32, cross: F32, sums: F32) -> None:
+def _cross_spectra(polar: F32, pad: F32, cross: F32, sums: F32) -> None:
     """For each shift, the cross spectrum over all rings, and the sums that normalise it."""
     cross[:], sums[:] = 0, 0
     for ring in range(RINGS):
-        samples, weight = polar[ring * SPOKES : (ring + 1) * SPOKES], _RING_WEIGHTS[ring]
+        samples, weight = polar[ring], _RING_WEIGHTS[ring]
         mean = square = f32(0)
         for harmonic in range(HARMONICS):
             cos = sin = f32(0)
-            for spoke in range(SPOKES):
-                cos += samples[spoke] * WAVES[harmonic, spoke]
-                sin += samples[spoke] * WAVES[HARMONICS + harmonic, spoke]
-            cos, sin, both_signs = cos / f32(SPOKES), sin / f32(SPOKES), f32(2 if harmonic else 1)
-            mean = mean if harmonic else cos
+            for spoke in range(samples.size):
+                cos += samples[spoke] * ANALYSIS[harmonic, spoke]
+                sin += samples[spoke] * ANALYSIS[HARMONICS + harmonic, spoke]
+            mean, both_signs = mean if harmonic else cos, f32(2 if harmonic else 1)
             square += both_signs * (cos * cos + sin * sin)
             cos, sin = cos * weight * both_signs, sin * weight * both_signs
             pad_cos, pad_sin = pad[harmonic, ring:], pad[HARMONICS + harmonic, ring:]
             even, odd = cross[harmonic], cross[HARMONICS + harmonic]
             for shift in range(even.size):
                 even[shift] += cos * pad_cos[shift] + sin * pad_sin[shift]
+            for shift in range(odd.size):
                 odd[shift] += sin * pad_cos[shift] - cos * pad_sin[shift]
-        for shift in range(sums.shape[1]):
-            share = weight * moments[0, ring + shift]
-            sums[0, shift] += share
-            sums[1, shift] += share * mean
-            sums[2, shift] += share * square
-            sums[3, shift] += weight * moments[1, ring + shift]
-            sums[4, shift] += weight * moments[2, ring + shift]
+        for term, (source, factor) in enumerate(
+            ((-2, f32(1)), (-2, mean), (-2, square), (0, f32(1)), (-1, f32(1)))
+        ):
+            total, values = sums[term], pad[source, ring:]
+            for shift in range(total.size):
+                total[shift] += weight * factor * values[shift]
+
+
+@helper
+def _correlate(cross: F32, sums: F32, scores: F32) -> None:
+    """Fill the normalised correlation at every turn and shift."""
+    share, seen, seen2, drawn, drawn2 = sums[0], sums[1], sums[2], sums[3], sums[4]
+    for shift in range(share.size):
+        per_share = f32(1) / (share[shift] + f32(1e-6))
+        seen_spread = seen2[shift] - seen[shift] ** 2 * per_share + f32(0.25)
+        drawn_spread = drawn2[shift] - drawn[shift] ** 2 * per_share + f32(1e-3)
+        cross[0, shift] -= seen[shift] * drawn[shift] * per_share
+        # A match over few rings is worth less than one over all.
+        share[shift] = math.sqrt(math.sqrt(share[shift]) / max(seen_spread * drawn_spread, f32(1e-9)))
+    for turn in range(SPOKES):
+        out = scores[turn]
+        for shift in range(out.size):
+            total = f32(0)
+            for harmonic in range(HARMONICS):
+                total += cross[harmonic, shift] * _COS[harmonic, turn]
+                total += cross[HARMONICS + harmonic, shift] * _SIN[harmonic, turn]
+            out[shift] = total * share[shift]
 
 
 @helper
@@ -173,45 +198,38 @@ def _vertex(before: float, at: float, after: float) -> float:
 
 
 @helper
-def _peak(cross: F32, sums: F32, by_turn: F32, by_shift: F32) -> tuple[float, float, float]:
-    best = 0
-    for shift in range(cross.shape[1]):
-        by_turn[:] = 0
-        for wave in range(2 * HARMONICS):
-            amount = cross[wave, shift]
-            for spoke in range(SPOKES):
-                by_turn[spoke] += amount * WAVES[wave, spoke]
-        top = 0
-        for spoke in range(SPOKES):
-            top = spoke if by_turn[spoke] > by_turn[top] else top
-        share, seen, drawn = sums[0, shift] + 1e-6, sums[1, shift], sums[3, shift]
-        spread = (sums[2, shift] - seen * seen / share + 1) * (sums[4, shift] - drawn * drawn / share + 1e-3)
-        # A match over few rings is worth less than one over all.
-        by_shift[0, shift] = (by_turn[top] - seen * drawn / share) / math.sqrt(max(spread, 1e-9)) * share**0.3
-        by_shift[1, shift] = top + _vertex(by_turn[top - 1], by_turn[top], by_turn[(top + 1) % SPOKES])
-        best = shift if by_shift[0, shift] > by_shift[0, best] else best
-    scores, inside = by_shift[0], 0 < best < cross.shape[1] - 1
-    between = _vertex(scores[best - 1], scores[best], scores[best + 1]) if inside else 0.0
-    return scores[best], best + between, by_shift[1, best] * 2 * math.pi / SPOKES
+def _peak(scores: F32) -> tuple[float, float, float]:
+    flat, best, top = scores.ravel(), f32(-1), 0
+    for i in range(flat.size):
+        if flat[i] > best:
+            best, top = flat[i], i
+    turn, shift = top // SHIFTS, top % SHIFTS
+    further = _vertex(flat[top - 1], best, flat[top + 1]) if 0 < shift < SHIFTS - 1 else 0.0
+    round_more = _vertex(scores[turn - 1, shift], best, scores[(turn + 1) % SPOKES, shift])
+    return float(best), shift + further, (turn + round_more) * 2 * math.pi / SPOKES
 
 
-@kernel("UniTuple(f8, 3)(f4[::1], f4[::1], f8, f8, UniTuple(f8, 3), f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-def match_rings(
-    patch: F32, valid: F32, x: float, y: float, axes: tuple[float, ...], pad: F32, moments: F32, scratch: F32
-) -> tuple[float, float, float]:
-    """The best normalised correlation with the pad over all sizes and turns, with its shift and turn.
+@kernel("UniTuple(f8, 8)(f4[::1], f4[::1], f4[:, ::1], f8, f4[:, ::1])")
+def guess(patch: F32, valid: F32, pad: F32, slant: float, scratch: F32) -> tuple[float, ...]:
+    """The best correlation over all sizes and turns, then its shift, turn, centre (x, y) and axes.
 
-    `axes` (xx, xy, yy) takes circles to the ellipses about (x, y). Column k of `pad` holds the harmonics of
-    the pad's ring k, and of `moments` its share on the sheet, mean and mean square. At a shift of s, the
-    patch's first ring lies on ring s. A positive turn takes the pad from +x towards +y.
+    Column k of `pad` is the pad's ring k: its harmonics, 1 if it is on the sheet, and its mean square. At a
+    shift of s, the patch's first ring lies on ring s. A positive turn takes the pad from +x towards +y. The
+    axes (xx, xy, yy), of determinant 1, take circles to ellipses with the share `slant` of the fitted shape.
     """
-    shifts = pad.shape[1] - RINGS + 1
-    if not (patch.size == valid.size == _COUNT and scratch.shape == SCRATCH_SHAPE):
+    if not (patch.size == valid.size == _COUNT and scratch.shape == SCRATCH_SHAPE and pad.shape == PAD_SHAPE):
         raise ValueError("the buffers do not fit the patch")
-    if pad.shape[0] != 2 * HARMONICS or moments.shape != (3, pad.shape[1]) or not 3 <= shifts <= 64:
-        raise ValueError("the pad's rings have the wrong shape")
-    polar, cross = scratch[0], scratch[1, : 2 * HARMONICS * shifts].reshape(2 * HARMONICS, shifts)
-    sums = scratch[3, : 5 * shifts].reshape(5, shifts)
+    x, y, a, b = _fit_ellipses(patch, valid, scratch)
+    a, b = a * slant, b * slant
+    root = math.sqrt(1 - a * a - b * b)
+    scale = 1 / math.sqrt(2 * root * (1 + root))
+    axes = (1 - a + root) * scale, -b * scale, (1 + a + root) * scale
+    # Lengths that the compiler cannot see, or it unrolls the short loops in place of vectorising them.
+    polar = scratch[0, : RINGS * SPOKES].reshape(RINGS, -1)
+    cross = scratch[1, : 2 * HARMONICS * SHIFTS].reshape(2 * HARMONICS, -1)
+    sums, scores = scratch[2, : 5 * SHIFTS].reshape(5, -1), scratch[3].reshape(SPOKES, -1)
     _unwrap(patch, valid, x, y, axes, polar)
-    _cross_spectra(polar, pad, moments, cross, sums)
-    return _peak(cross, sums, scratch[0, :SPOKES], scratch[0, SPOKES : SPOKES + 2 * shifts].reshape(2, shifts))
+    _cross_spectra(polar, pad, cross, sums)
+    _correlate(cross, sums, scores)
+    correlation, shift, turn = _peak(scores)
+    return correlation, shift, turn, x, y, axes[0], axes[1], axes[2]

@@ -15,26 +15,41 @@ from lobula_kernels.jit import F32, F64, Array, helper, kernel
 _NEWTON_ROUNDS = 5
 
 
+@helper
+def _between(place: float, length: int) -> tuple[int, float, float]:
+    """The pixel before a place, the share of the one after, and 1 if the place is in the picture."""
+    before = int(min(max(place, 0.0), length - 2.0))
+    return before, min(max(place - before, 0.0), 1.0), 1.0 if -0.5 <= place <= length - 0.5 else 0.0
+
+
 @kernel(*(f"void({t}[:, ::1], f8, f8, f8, f4[:, ::1], f4[:, ::1])" for t in ("u1", "f4")))
 def cut(level: Array, left: float, top: float, step: float, patch: F32, valid: F32) -> None:
     """Sample `level` every `step` pixels from (left, top). `valid` is 0 beyond its edges and 1 within."""
-    height, width = level.shape
-    if patch.shape != valid.shape or min(height, width) < 2 or not math.isfinite(left + top + step):
+    (height, width), cols = level.shape, patch.shape[1]
+    if (
+        patch.shape != valid.shape
+        or min(height, width) < 2
+        or not (math.isfinite(left + top + step) and step > 0)
+    ):
         raise ValueError("the buffers do not fit the picture")
-    for col in range(patch.shape[1]):
-        x = left + col * step
-        near = np.uint32(min(max(x, 0.0), width - 2.0))
-        far, across = near + np.uint32(1), np.float32(min(max(x - near, 0.0), 1.0))
-        within = -0.5 <= x <= width - 0.5
-        for row in range(patch.shape[0]):
-            y = top + row * step
-            above = np.uint32(min(max(y, 0.0), height - 2.0))
-            below, down = above + np.uint32(1), np.float32(min(max(y - above, 0.0), 1.0))
-            upper, lower = np.float32(level[above, near]), np.float32(level[below, near])
-            upper += across * (np.float32(level[above, far]) - upper)
-            lower += across * (np.float32(level[below, far]) - lower)
-            patch[row, col] = upper + down * (lower - upper)
-            valid[row, col] = within and -0.5 <= y <= height - 0.5
+    first, last = _between(left, width)[0], _between(left + cols * step, width)[0] + 1
+    near, across = np.empty(cols, np.uint32), np.empty((2, cols), np.float32)
+    for col in range(cols):
+        before, across[0, col], across[1, col] = _between(left + col * step, width)
+        near[col] = before - first
+    line = np.empty(last + 1 - first, np.float32)
+    for row in range(patch.shape[0]):
+        above, down, within = _between(top + row * step, height)
+        upper, lower = level[above, first:], level[above + 1, first:]
+        for col in range(line.size):
+            line[col] = np.float32(upper[col]) * np.float32(1 - down) + np.float32(lower[col]) * np.float32(
+                down
+            )
+        for col in range(cols):
+            before = near[col]
+            patch[row, col] = line[before] + across[0, col] * (line[before + np.uint32(1)] - line[before])
+        for col in range(cols):
+            valid[row, col] = across[1, col] * np.float32(within)
 
 
 @kernel("UniTuple(f8, 2)(f8[:, :, ::1], f8, f8, f8)")

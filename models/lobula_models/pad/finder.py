@@ -8,7 +8,7 @@ from lobula_kernels.jit import F32
 from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame
 from lobula_models.pad.fit import Fitter, Placement
-from lobula_models.pad.guess import Guesser
+from lobula_models.pad.guess import Guess, Guesser
 from lobula_models.pad.model import load_pad
 from lobula_models.pad.plane import plane_of
 from lobula_models.pad.result import Sighting
@@ -25,9 +25,12 @@ class Effort(NamedTuple):
 
     candidates: int
     fits: int
+    correlation: float
+    """The least that a guess needs to be worth a fit."""
 
 
-STILL = Effort(candidates=24, fits=8)
+STILL = Effort(candidates=128, fits=8, correlation=0.33)
+_FIRST_SLANT = 0.7
 
 
 def covers(matches: Iterable[Match], x: float, y: float) -> bool:
@@ -56,19 +59,28 @@ class PadFinder:
         """The pads other than those `known`."""
         fresh = [row[:3] for row in candidates.tolist() if not covers(known, row[0], row[1])]
         guesses = [
-            guess
-            for x, y, radius in fresh[: effort.candidates]
-            for guess in self._guesser.guesses(frame, self.plane, self.model, x, y, radius)
+            self._guesser.guess(frame, self.model, *row, _FIRST_SLANT) for row in fresh[: effort.candidates]
         ]
         found: list[Match] = []
         fits_left = effort.fits
-        for _, guess in sorted(guesses, key=lambda guess: -guess[0]):
-            if fits_left and not covers(found, guess.x, guess.y):
-                match = self.settle(frame, guess)
+        for guess in sorted(guesses, reverse=True):
+            if not fits_left or guess.correlation < effort.correlation:
+                break
+            if not covers(found, guess.x, guess.y):
+                match = self._pursue(frame, guess)
                 fits_left -= 1
                 if match and not covers([*known, *found], match.placement.x, match.placement.y):
                     found.append(match)
         return found
+
+    def _pursue(self, frame: Frame, first: Guess) -> Match | None:
+        """Guess again from the better centre and size, and fit the best guess."""
+        radius = min(0.8 * first.radius, 0.4 * min(frame.size))
+        again = (
+            self._guesser.guess(frame, self.model, first.x, first.y, radius, slant) for slant in (0.3, 1.0)
+        )
+        rough = max(first, *again).placement(frame, self.plane)
+        return rough and self.settle(frame, rough)
 
     def settle(self, frame: Frame, rough: Placement) -> Match | None:
         """The pad, if it lies roughly so."""

@@ -23,7 +23,6 @@ FIRST_RING = 1.9
 """The radius of the largest ring that a guess may lay over the pad, in half sides."""
 MAX_ORDER = 12
 SAMPLE_SIDES = (32, 40, 48, 56, 64)
-_SHIFTS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +57,14 @@ class PadModel:
         return np.asarray(samples[0], np.float32)
 
     @cached_property
-    def rings(self) -> tuple[F32, F32]:
-        """The harmonics and moments that `pad_guess.match_rings` takes."""
-        radii = FIRST_RING * np.exp(-pad_guess.RING_STEP * np.arange(_SHIFTS + pad_guess.RINGS - 1))
-        rings = np.array([self.ring(radius, 0.13 * radius, pad_guess.SPOKES) for radius in radii])
+    def rings(self) -> F32:
+        """The table that `pad_guess.guess` takes."""
+        radii = FIRST_RING * np.exp(-pad_guess.RING_STEP * np.arange(pad_guess.PAD_SHAPE[1]))
+        rings = np.array([self.ring(radius, 0.15 * radius, pad_guess.SPOKES) for radius in radii])
         on_sheet = radii <= 1.05 * min(self.half_size)
-        harmonics = pad_guess.WAVES @ rings.T * on_sheet / pad_guess.SPOKES
-        moments = [on_sheet, harmonics[0], 2 * (harmonics**2).sum(axis=0) - harmonics[0] ** 2]
-        return np.array(harmonics, np.float32, order="C"), np.array(moments, np.float32)
+        harmonics = pad_guess.ANALYSIS @ rings.T * on_sheet
+        squares = 2 * (harmonics**2).sum(axis=0) - harmonics[0] ** 2
+        return np.array([*harmonics, on_sheet, squares], np.float32)
 
     @cached_property
     def mirrored(self) -> "PadModel":

@@ -17,9 +17,9 @@ from lobula_models.pad.result import Sighting, Target
 from lobula_models.pad.settings import PadSettings
 
 MAX_PADS = 4
-_SEARCHING = Effort(candidates=8, fits=3)
-_LOCKED = Effort(candidates=1, fits=1)
-_NEARBY = Effort(candidates=1, fits=1)
+_SEARCHING = Effort(candidates=6, fits=2, correlation=0.5)
+_LOCKED = Effort(candidates=2, fits=1, correlation=0.55)
+_NEARBY = Effort(candidates=1, fits=1, correlation=0.35)
 # How far an unseen pad may have changed and still be the same one: at once, and more with every second.
 _JUMP_RADII, _JUMP_WIDTHS_S = 2.0, 3.0
 _TURN_RAD, _TURN_RAD_S = 0.5, 2.0
