@@ -24,10 +24,18 @@ Preset = Literal["thesis"]
 
 
 def load_config(
-    path: str | Path | None = None, settings: Mapping[str, object] | None = None, preset: Preset | None = None
+    path: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+    preset: Preset | None = None,
+    base: Config | None = None,
 ) -> Config:
-    """The defaults, changed by a preset, then a TOML file, then `settings` such as `{"pad.size_m": 1}`."""
-    config = _thesis() if preset == "thesis" else Config()
+    """`base` or the defaults, changed by a preset, then a TOML file, then `settings`.
+
+    The keys of `settings` are dotted, as in `{"pad.size_m": 1}`.
+    """
+    config = base or Config()
+    if preset == "thesis":
+        config = _as_published(config)
     if path is not None:
         path = Path(path)
         values = read_toml(path, CONFIG_VERSION)
@@ -51,9 +59,8 @@ def with_settings(config: Config, settings: Mapping[str, object]) -> Config:
     return Reader().read(Config, tree, config)
 
 
-def _thesis() -> Config:
+def _as_published(config: Config) -> Config:
     """Each stage's settings module lists, as `THESIS`, what the published method does differently."""
-    config = Config()
     sections = {
         name: dataclasses.replace(section, **getattr(sys.modules[type(section).__module__], "THESIS", {}))
         for name, section in vars(config).items()

@@ -11,6 +11,8 @@ from lobula_kernels.jit import U8
 
 _Colour = tuple[int, int, int]
 _PAD, _SYMMETRIC, _AXIS, _OBJECT = (0, 255, 0), (0, 220, 255), (255, 0, 255), (255, 200, 0)
+_TRACKING, _COASTING, _MOTION = (0, 140, 255), (170, 170, 170), (255, 255, 255)
+_FLOW_SHOWN_S = 0.25
 
 
 def annotated(picture: U8, messages: Mapping[str, Fields]) -> U8:
@@ -23,7 +25,28 @@ def annotated(picture: U8, messages: Mapping[str, Fields]) -> U8:
         x, y, radius = found["x"], found["y"], found["radius"]
         pen.box(x, y, 2 * radius, 2 * radius, _OBJECT)
         pen.text(x - radius, y - radius, f"{found['label']} {found['score']:.2f}", _OBJECT)
+    for track in messages.get("tracks", {}).get("tracks", ()):
+        if track["state"] != "lost":
+            colour = _TRACKING if track["state"] == "tracking" else _COASTING
+            pen.box(track["x"], track["y"], track["w"], track["h"], colour)
+            pen.text(
+                track["x"] - track["w"] / 2,
+                track["y"] - track["h"] / 2,
+                f"{track['id']} {track['state']}",
+                colour,
+            )
+    if "motion" in messages:
+        _draw_motion(pen, messages["motion"])
     return canvas
+
+
+def _draw_motion(pen: "_Pen", motion: Fields) -> None:
+    pen.text(0, 0, f"{motion['label']} {motion['reason'] or format(motion['quality'], '.2f')}", _MOTION)
+    if motion["flow_px"] and motion["dt_s"]:
+        x, y = ((side - 1) / 2 for side in motion["size"])
+        du, dv = (part * _FLOW_SHOWN_S / motion["dt_s"] for part in motion["flow_px"])
+        pen.line(x, y, x + du, y + dv, _MOTION)
+        pen.circle(x + du, y + dv, 3, _MOTION)
 
 
 def _draw_symmetric(pen: "_Pen", found: Fields) -> None:

@@ -38,14 +38,23 @@ class StageHealth:
 
 
 @dataclass(frozen=True)
+class RecordingHealth:
+    frames: int
+    dropped_frames: int
+    dropped_messages: int
+
+
+@dataclass(frozen=True)
 class Health:
     state: State
     problems: list[str]
+    shed: list[str]
     fps: float
     budget_ms: float
     camera: Camera
     clock: Clock
     stages: dict[str, StageHealth]
+    recording: RecordingHealth | None
     memory_mib: float | None
     temperature_c: float | None
     throttled: bool | None

@@ -21,7 +21,9 @@ def _host_and_port(endpoint: str) -> tuple[str, int]:
     host, _, port = endpoint.removeprefix("tcp://").rpartition(":")
     # ZeroMQ would wrap a larger port round without a word.
     if not endpoint.startswith("tcp://") or not host or not port.isdecimal() or not 0 < int(port) < 2**16:
-        raise InputError(f"{endpoint} is not an endpoint; give one such as {DEFAULT_ENDPOINT} or ipc:///tmp/lobula")
+        raise InputError(
+            f"{endpoint} is not an endpoint; give one such as {DEFAULT_ENDPOINT} or ipc:///tmp/lobula"
+        )
     return host, int(port)
 
 
@@ -72,7 +74,7 @@ def free_endpoint() -> str:
 
 
 def bind(endpoint: str, kind: int, keys: Path | None = None, max_bytes: int = 4096) -> "zmq.Socket[bytes]":
-    """A bound socket in a context of its own, which `close_socket` ends. Larger messages cut their sender off."""
+    """A bound socket in a context of its own, which `close_socket` ends. A larger message drops its peer."""
     if _is_tcp(endpoint):
         host, port = _host_and_port(endpoint)
         endpoint = f"tcp://{_LOOPBACK if host == 'localhost' else host}:{port}"

@@ -103,7 +103,8 @@ class Publisher:
 
     def __init__(self, sinks: Sequence[Sink], source: str, live: bool) -> None:
         self.sinks = sinks
-        self._envelope = {"v": VERSION, "source": source, "run": uuid.uuid4().hex[:12], "live": live}
+        self.run = uuid.uuid4().hex[:12]
+        self._envelope = {"v": VERSION, "source": source, "run": self.run, "live": live}
         self._sequences: dict[str, count[int]] = defaultdict(count)
         # A ZeroMQ socket may change threads, but only across a memory barrier and never concurrently.
         self._lock = threading.Lock()

@@ -1,9 +1,12 @@
 """The stages on NumPy arrays, in the caller's thread."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from lobula.settings import CameraSettings, Config, check_frame_size
+from lobula.script import USUAL
+from lobula.settings import CameraSettings, Config
+from lobula.sources.settings import check_frame_size
 from lobula.stages import Inbox, Input, chosen_specs
 from lobula_kernels.jit import U8
 from lobula_models.errors import InputError
@@ -11,6 +14,8 @@ from lobula_models.frame import FrameMaker, size_of, still_frame
 from lobula_models.motion.result import MotionResult
 from lobula_models.objects.result import ObjectDetection, ObjectsResult
 from lobula_models.symmetry.result import Detection, SymmetryResult
+from lobula_models.tracks.commands import FIRST_REQUESTED_ID, Box, Command, StartTrack, StopTrack, check_box
+from lobula_models.tracks.result import TracksResult
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Results:
     motion: MotionResult | None = None
     symmetry: SymmetryResult | None = None
     objects: ObjectsResult | None = None
+    tracks: TracksResult | None = None
 
 
 class Pipeline:
@@ -32,6 +38,8 @@ class Pipeline:
         specs = chosen_specs(config)
         self._stages = {spec.name: spec.create(config, size, camera) for spec in specs}
         self._inboxes = {spec.name: Inbox(spec) for spec in specs}
+        self._published = [spec.name for spec in specs if spec.published]
+        self._track_ids = itertools.count(FIRST_REQUESTED_ID)
         self._maker = FrameMaker(size, reserve=3)
         self._previous_ns: int | None = None
 
@@ -45,10 +53,26 @@ class Pipeline:
         self._previous_ns = t_ns
         results: dict[str, Any] = {}
         for name, stage in self._stages.items():
-            results[name] = stage.step(frame, *self._inboxes[name].arguments(frame.index))
+            results[name], _ = self._inboxes[name].step(stage, frame, USUAL)
             for inbox in self._inboxes.values():
                 inbox.add(Input(name, frame.index, results[name]))
-        return Results(**results)
+        return Results(**{name: results[name] for name in self._published})
+
+    def start_track(self, box: Box) -> int:
+        """Follow what is in the box (x, y, w, h) in the next picture, and give the new track's id."""
+        check_box(box, self._maker.size)
+        command = StartTrack(next(self._track_ids), box)
+        self._request(command)
+        return command.id
+
+    def stop_track(self, track_id: int | None) -> None:
+        """None stops them all."""
+        self._request(StopTrack(track_id))
+
+    def _request(self, command: Command) -> None:
+        if "tracks" not in self._inboxes:
+            raise InputError('the tracks stage is not running; add "tracks" to run.stages')
+        self._inboxes["tracks"].request(command)
 
 
 class _StillDetector:

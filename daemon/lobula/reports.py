@@ -1,23 +1,13 @@
 """What the `train` and `eval` commands write: plots and per-sample tables."""
 
 import csv
-import importlib.util
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lobula_models.errors import InputError
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    """Refuse before any work is done if an optional library is missing."""
-    for module in modules:
-        if importlib.util.find_spec(module) is None:
-            raise InputError(f'this needs {module}; in the Lobula checkout, run: pip install ".[{extra}]"')
 
 
 @contextmanager

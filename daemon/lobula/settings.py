@@ -1,71 +1,26 @@
 """The daemon's own settings, and `Config`, which holds them together with every stage's."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from lobula.bridge.settings import BridgeSettings
+from lobula.recording.settings import RecordSettings
+from lobula.sources.settings import SourceSettings
 from lobula_models.errors import InputError
 from lobula_models.motion.settings import MotionSettings
 from lobula_models.objects.settings import ObjectSettings
 from lobula_models.pad.settings import PadSettings
 from lobula_models.setting import Settings, setting
 from lobula_models.symmetry.settings import SymmetrySettings
+from lobula_models.tracks.settings import TrackSettings
 
 if TYPE_CHECKING:
     from lobula_models.camera import Camera
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5580"
-MIN_SIDE_PX = 120
-MAX_SIDE_PX = 8192
-MAX_FRAME_PIXELS = 16_000_000
 
-StageName = Literal["motion", "symmetry", "objects"]
-PixelFormat = Literal["gray", "bgr", "rgb", "yuv420"]
-
-
-def check_frame_size(size: tuple[int, int]) -> None:
-    width, height = size
-    if min(size) < MIN_SIDE_PX or max(size) > MAX_SIDE_PX or width * height > MAX_FRAME_PIXELS:
-        raise InputError(
-            f"size {width}x{height} is outside the limits of {MIN_SIDE_PX} to {MAX_SIDE_PX} px a side and "
-            f"{MAX_FRAME_PIXELS // 10**6} megapixels; choose another with --size"
-        )
-
-
-@dataclass(frozen=True)
-class SourceSettings(Settings):
-    address: str | None = setting(None, "What `lobula run` reads when it is given no SOURCE.")
-    size: str | None = setting(
-        None, 'Frame size, such as "640x480": asked of a camera, declared for raw:, and files are scaled to it.'
-    )
-    fps: float | None = setting(
-        None,
-        "Frame rate: asked of a camera, and replaces a file's own. Folders and raw: have 30.",
-        0.01,
-        10_000,
-    )
-    realtime: bool = setting(False, "Pace stored frames like a camera, so that a busy stage skips some.")
-    loop: bool = setting(False, "Start a stored source again at its end.")
-    live: bool = setting(False, "The pipe or stream is a camera on this vehicle, fit to fly on.")
-    format: PixelFormat = setting("gray", "Pixels of raw: frames. Of yuv420 only the grey plane is used.")
-    stride: int | None = setting(
-        None, "Bytes in a row of a raw: frame, if rows are padded.", 1, 4 * MAX_SIDE_PX
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.size_px:
-            check_frame_size(self.size_px)
-
-    @property
-    def size_px(self) -> tuple[int, int] | None:
-        if self.size is None:
-            return None
-        match = re.fullmatch(r"\s*(\d+)\s*[xX\N{MULTIPLICATION SIGN}]\s*(\d+)\s*", self.size)
-        if match is None:
-            raise InputError(f"size is {self.size!r}; give width and height, such as 640x480")
-        return int(match[1]), int(match[2])
+StageName = Literal["motion", "symmetry", "objects", "tracks"]
 
 
 @dataclass(frozen=True)
@@ -85,10 +40,13 @@ class CameraSettings(Settings):
 
 @dataclass(frozen=True)
 class RunSettings(Settings):
-    stages: tuple[StageName, ...] = setting(("motion", "symmetry"), "An object model adds its own stage.")
+    stages: tuple[StageName, ...] = setting(
+        ("motion", "symmetry"), "Object models, tracks and movers add theirs."
+    )
     budget_ms: float = setting(
         10.0, "From a frame's arrival to its result. Later results are marked.", 0.001, 60_000
     )
+    shed: bool = setting(True, "While results are late, give up optional work to keep flow on time.")
     hang_s: float = setting(
         3.0,
         "A stage this long on one frame has hung, and the daemon exits. Objects get ten times as long.",
@@ -136,4 +94,7 @@ class Config:
     symmetry: SymmetrySettings = field(default_factory=SymmetrySettings)
     pad: PadSettings = field(default_factory=PadSettings)
     objects: ObjectSettings = field(default_factory=ObjectSettings)
+    tracks: TrackSettings = field(default_factory=TrackSettings)
+    record: RecordSettings = field(default_factory=RecordSettings)
+    bridge: BridgeSettings = field(default_factory=BridgeSettings)
     sim: SimSettings = field(default_factory=SimSettings)

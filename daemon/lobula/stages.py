@@ -3,7 +3,7 @@
 import importlib
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,17 +11,20 @@ import cv2
 import numpy as np
 
 from lobula.pictures import read_picture
+from lobula.script import Step
 from lobula.settings import Config
 from lobula_kernels.jit import U8
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.store import load_model
+from lobula_models.tracks.commands import Command
 
 if TYPE_CHECKING:
-    from lobula_models.frame import Size
+    from lobula_models.frame import Frame, Size
 
 # Bounds what waits for a stage that has stopped taking frames.
 _MAX_WAITING_INPUTS = 4096
+_MAX_WAITING_REQUESTS = 256
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,18 @@ class StageSpec:
     """It is told these stages' results for earlier frames, without waiting for them."""
     background: bool = False
     """It runs at its own pace, outside the latency budget."""
+    takes_requests: bool = False
+    published: bool = True
+    """False for the motion stage when it only runs to give another its flow."""
 
     def load(self) -> Any:
         return importlib.import_module(self.module)
 
     def create(self, config: Config, size: "Size", camera: Camera) -> Any:
-        return self.build(self.load(), config, size, camera)
+        stage = self.build(self.load(), config, size, camera)
+        if not self.published:
+            stage.flow_only = True
+        return stage
 
 
 class Inbox:
@@ -62,19 +71,34 @@ class Inbox:
         self._follows = spec.follows
         origins = (*spec.hears, *([spec.follows] if spec.follows else []))
         self._waiting: dict[str, deque[Input]] = {name: deque(maxlen=_MAX_WAITING_INPUTS) for name in origins}
+        self._requests: deque[Command] = deque()
+        self._heard_frame = -1
 
     def add(self, item: Input) -> None:
         if item.origin in self._waiting:
             self._waiting[item.origin].append(item)
 
-    def arguments(self, frame: int) -> tuple[list[Input], ...]:
-        """What to pass to `step` after this frame. The choice does not depend on which thread was quicker."""
-        due = []
+    def request(self, command: Command) -> None:
+        if len(self._requests) >= _MAX_WAITING_REQUESTS:
+            raise InputError(
+                f"{_MAX_WAITING_REQUESTS} requests are waiting for a frame; see the daemon's health"
+            )
+        self._requests.append(command)
+
+    def step(self, stage: Any, frame: "Frame", step: Step) -> tuple[Any, Step]:
+        """Run the stage with the inputs that are due. Also gives the `Step` that would repeat this exactly."""
+        if not self._waiting:
+            return stage.step(frame), step
+        requests = (*step.requests, *(self._requests.popleft() for _ in range(len(self._requests))))
+        due = [Input("request", frame.index, command) for command in requests]
+        # Never this frame's, from a stage that is only heard: that would depend on which thread was quicker.
+        heard_frame = frame.index - 1 if step.heard_frame is None else step.heard_frame
         for origin, waiting in self._waiting.items():
-            newest = frame if origin == self._follows else frame - 1
-            while waiting and waiting[0].frame <= newest:
+            while waiting and waiting[0].frame <= (frame.index if origin == self._follows else heard_frame):
                 due.append(waiting.popleft())
-        return (due,) if self._waiting else ()
+                if origin != self._follows:
+                    self._heard_frame = due[-1].frame
+        return stage.step(frame, due), Step(step.flow_only, requests, self._heard_frame)
 
 
 def _read_mask(path: Path | None, size: "Size") -> U8 | None:
@@ -108,19 +132,38 @@ SPECS = (
         lambda module, config, size, camera: module.ObjectStage(size, config.objects, camera),
         background=True,
     ),
+    StageSpec(
+        "tracks",
+        "lobula.tracks",
+        lambda module, config, size, camera: module.TracksStage(size, config.tracks, camera),
+        follows="motion",
+        hears=("objects",),
+        takes_requests=True,
+    ),
 )
+
+
+def _specs_for(config: Config) -> list[StageSpec]:
+    names: set[str] = {*config.run.stages}
+    if config.objects.models:
+        names.add("objects")
+    if config.tracks.start or config.tracks.movers:
+        names.add("tracks")
+    followed = {spec.follows for spec in SPECS if spec.name in names}
+    return [replace(spec, published=spec.name in names) for spec in SPECS if spec.name in names | followed]
+
+
+def stage_names(config: Config) -> list[str]:
+    return [spec.name for spec in _specs_for(config)]
 
 
 def chosen_specs(config: Config) -> list[StageSpec]:
     """The stages that this configuration runs. Its files are tried now, ahead of any compiling."""
-    names: set[str] = {*config.run.stages}
-    if config.objects.models:
-        names.add("objects")
-    elif "objects" in names:
+    if "objects" in config.run.stages and not config.objects.models:
         raise InputError("the objects stage needs a model; give --model a file made by `lobula train object`")
     for path in (config.motion.model, config.symmetry.model, config.pad.model, *config.objects.models):
         if path is not None:
             load_model(path)
     if config.motion.mask is not None:
         read_picture(config.motion.mask)
-    return [spec for spec in SPECS if spec.name in names]
+    return _specs_for(config)

@@ -31,6 +31,12 @@ def _symmetry(message: Fields) -> str:
     return f"{_found(message)}; target {target['id']}{distance}"
 
 
+def _tracks(message: Fields) -> str:
+    return (
+        "; ".join(f"{t['id']} {t['state']} at {t['x']:.0f}, {t['y']:.0f}" for t in message["tracks"]) or "none"
+    )
+
+
 def _health(message: Fields) -> str:
     stages = [
         f"{name} p99 {stage['p99_ms']:.1f} ms, {stage['dropped']} dropped"
@@ -44,6 +50,7 @@ _SUMMARIES: dict[str, Callable[[Fields], str]] = {
     "motion": _motion,
     "symmetry": _symmetry,
     "objects": _found,
+    "tracks": _tracks,
     "health": _health,
 }
 

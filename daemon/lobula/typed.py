@@ -23,7 +23,10 @@ _WANTED = {
 
 
 def plain(value: Any) -> Any:
-    """Dicts, lists and scalars. NaN and infinity become None; fields that start with `_` are left out."""
+    """Dicts, lists and scalars. NaN and infinity become None; fields that start with `_` are left out.
+
+    Paths become absolute, so that what is saved holds in any folder.
+    """
     kind: Any = type(value)
     if kind in _AS_THEY_ARE:
         return value
@@ -34,7 +37,7 @@ def plain(value: Any) -> Any:
     if kind is dict:
         return {name: plain(item) for name, item in value.items()}
     if isinstance(value, Path):
-        return str(value)
+        return str(value.absolute())
     return {name: plain(getattr(value, name)) for name in field_types(kind)}
 
 

@@ -4,6 +4,7 @@ import argparse
 
 from lobula.cli.options import add_config_options, load
 from lobula.config import config_text
+from lobula.sources.secrets import redact
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,5 +12,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print(config_text(load(args)), end="")
+    print(redact(config_text(load(args))), end="")
     return 0

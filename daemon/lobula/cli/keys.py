@@ -1,4 +1,4 @@
-"""Make CURVE keys. With `output.keys` set to their folder, only their holders can subscribe or send requests."""
+"""Make CURVE keys. With `output.keys` set to their folder, only their holders can connect."""
 
 import argparse
 import logging

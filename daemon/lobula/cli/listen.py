@@ -20,10 +20,11 @@ def run(args: argparse.Namespace) -> int:
     from lobula.messages import json_line
     from lobula.subscriber import Subscriber
 
-    endpoint = args.endpoint or load(args).output.publish or DEFAULT_ENDPOINT
+    output = load(args).output
+    endpoint = args.endpoint or output.publish or DEFAULT_ENDPOINT
     table = LiveTable(sys.stdout, endpoint) if sys.stdout.isatty() and not args.json else None
     heard = 0
-    with Subscriber(*args.topics, endpoint=endpoint) as subscriber:
+    with Subscriber(*args.topics, endpoint=endpoint, keys=output.keys) as subscriber:
         while args.count is None or heard < args.count:
             message = subscriber.receive(timeout_s=0.2)
             heard += message is not None

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+from lobula.sources.secrets import redact
 from lobula_models.errors import InputError, RunError
 
 # Only the chosen command's module is imported, so that `--help` answers at once.
@@ -19,6 +20,8 @@ COMMANDS = {
     "run": "the daemon: frames in, messages out",
     "listen": "show a daemon's messages",
     "detect": "find symmetric things, pads or trained objects in pictures",
+    "view": "a page that shows a running daemon or a recording",
+    "report": "turn a recording into plots, a CSV or an annotated video",
     "pad": "make the landing pad, to print",
     "train": "make a model from your own data",
     "eval": "score a model",
@@ -74,7 +77,7 @@ def execute(arguments: Sequence[str]) -> int:
     except (KeyboardInterrupt, BrokenPipeError):
         return 0
     except (InputError, RunError, OSError) as error:
-        print("lobula:", " ".join(str(error).splitlines()), file=sys.stderr)
+        print("lobula:", redact(" ".join(str(error).splitlines())), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
 
 

@@ -45,7 +45,7 @@ def add_perception_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load(args: argparse.Namespace) -> Config:
+def load(args: argparse.Namespace, base: Config | None = None) -> Config:
     """The preset, then the file, then `--set`, then the named options."""
     settings: dict[str, object] = {}
     for assignment in args.set:
@@ -54,12 +54,12 @@ def load(args: argparse.Namespace) -> Config:
             raise InputError(f"--set {assignment} has no value; write KEY=VALUE, such as pad.size_m=0.5")
         settings[key.strip()] = parse_value(value.strip())
     settings |= {key: value for key, value in vars(args).items() if "." in key}
-    return load_config(args.config, settings, args.preset)
+    return load_config(args.config, settings, args.preset, base)
 
 
-def load_with_models(args: argparse.Namespace) -> Config:
+def load_with_models(args: argparse.Namespace, base: Config | None = None) -> Config:
     """As `load`, and each `--model` goes to the stage of its kind."""
-    config = load(args)
+    config = load(args, base)
     if not args.models:
         return config
     from lobula_models.store import load_model

@@ -4,10 +4,13 @@ import argparse
 import logging
 import signal
 import sys
+from pathlib import Path
 
 from lobula.cli.options import add_config_options, add_perception_options, add_setting, load_with_models
 from lobula.config import with_settings
-from lobula.settings import DEFAULT_ENDPOINT
+from lobula.recording.format import is_recording
+from lobula.settings import DEFAULT_ENDPOINT, Config
+from lobula_models.tracks.commands import parse_box
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         nargs="?",
         metavar="SOURCE",
-        help="a video, a folder of pictures, /dev/videoN, raw:PATH (raw:- is standard input) or sim:[PICTURE]",
+        help="a video, a folder of pictures, a recording, /dev/videoN, rtsp://..., picam:N, jetson:N, "
+        "gst:PIPELINE, raw:PATH (raw:- is standard input) or sim:[PICTURE]",
     )
     stages = "which to run, with commas; default motion,symmetry"
     add_setting(parser, "--stages", "run.stages", stages, "NAMES", lambda text: text.replace(",", " ").split())
@@ -33,14 +37,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_setting(parser, "--fps", "source.fps", "frames a second", "N", float)
     add_setting(parser, "--size", "source.size", "frame size, such as 640x480", "WxH")
     add_setting(parser, "--budget-ms", "run.budget_ms", "latency budget for a frame; default 10", "MS", float)
+    add_setting(parser, "--record", "record.file", "record frames and messages in a new MCAP file", "FILE")
+    box = "follow this box of the first frame (top-left corner and size); repeatable"
+    parser.add_argument("--track", action="append", metavar="X,Y,W,H", help=box)
+    add_setting(parser, "--movers", "tracks.movers", "follow whatever moves over the ground")
     add_perception_options(parser)
     add_config_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def _config(args: argparse.Namespace) -> Config:
     config = load_with_models(args)
-    if args.source is not None:
-        config = with_settings(config, {"source.address": args.source})
+    address = args.source or config.source.address or ""
+    if is_recording(Path(address)):
+        from lobula.sources.recording import recorded_config
+
+        config = load_with_models(args, base=recorded_config(Path(address)))
+    settings: dict[str, object] = {"source.address": address}
+    if args.track:
+        settings["tracks.start"] = [parse_box(text) for text in args.track]
+    return with_settings(config, settings)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = _config(args)
 
     import cv2
 

@@ -9,24 +9,33 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lobula.outputs import Publisher
+from lobula.runner.taps import Tap
 from lobula.runner.worker import Job, Outcome, Worker
+from lobula.script import USUAL
 from lobula.settings import Config
 from lobula.stages import Input, StageSpec
 from lobula_models.camera import Camera
+from lobula_models.errors import InputError
+from lobula_models.tracks.commands import Command
 
 if TYPE_CHECKING:
     from lobula_models.frame import Size
 
 
 class Crew:
-    """In `lockstep`, every stage takes every frame and messages leave in a fixed order."""
+    """In `lockstep`, no stage misses a frame and messages leave in a fixed order."""
 
     def __init__(
-        self, specs: Sequence[StageSpec], config: Config, publisher: Publisher, lockstep: bool
+        self,
+        specs: Sequence[StageSpec],
+        config: Config,
+        publisher: Publisher,
+        taps: Sequence[Tap],
+        lockstep: bool,
     ) -> None:
         self.workers = [Worker(spec, self._finished) for spec in specs]
         self.lockstep = lockstep
-        self._config, self._publisher = config, publisher
+        self._config, self._publisher, self._taps = config, publisher, taps
         self._budget_ns = config.run.budget_ms * 1e6
         self._turns: deque[Worker] = deque()
         self._early: dict[Worker, Outcome] = {}
@@ -36,6 +45,8 @@ class Crew:
     def prepare(self, size: "Size", camera: Camera) -> None:
         for worker in self.workers:
             worker.prepare(partial(worker.spec.create, self._config, size, camera))
+        for tap in self._taps:
+            tap.prepared(camera)
 
     def wait(self) -> None:
         """In lockstep, until the last frame's messages have all left."""
@@ -43,12 +54,21 @@ class Crew:
             pass
 
     def offer(self, job: Job) -> None:
-        if self.lockstep:
+        takers = [worker for worker in self.workers if self._takes(worker, job)]
+        if self.lockstep and takers:
             self._frame_open.acquire()
-            self._turns.extend(self.workers)
-        for worker in self.workers:
+            self._turns.extend(takers)
+        for worker in takers:
             if worker.spec.follows is None:
                 worker.offer(job)
+        for tap in self._taps:
+            tap.frame(job)
+
+    def request(self, command: Command) -> None:
+        takers = [worker for worker in self.workers if worker.spec.takes_requests]
+        if not takers:
+            raise InputError("the tracks stage is not running; run with --stages motion,symmetry,tracks")
+        takers[0].inbox.request(command)
 
     @property
     def idle(self) -> bool:
@@ -58,16 +78,24 @@ class Crew:
         for worker in self.workers:
             worker.stop(timeout_s=0.3)
 
+    @staticmethod
+    def _takes(worker: Worker, job: Job) -> bool:
+        script, spec = job.script, worker.spec
+        return not script or bool(script.get(spec.name, USUAL) and script.get(spec.follows or "", USUAL))
+
     def _finished(self, worker: Worker, outcome: Outcome) -> None:
         name, job = worker.spec.name, outcome.job
+        if not self.lockstep:
+            self._publish(worker, outcome)
         for other in self.workers:
             if name == other.spec.follows or name in other.spec.hears:
                 other.inbox.add(Input(name, job.frame.index, outcome.result))
-            if name == other.spec.follows:
+            if name == other.spec.follows and self._takes(other, job):
                 other.offer(dataclasses.replace(job, shared_ns=outcome.compute_ns))
-        if not self.lockstep:
-            self._publish(worker, outcome)
-            return
+        if self.lockstep:
+            self._publish_in_turn(worker, outcome)
+
+    def _publish_in_turn(self, worker: Worker, outcome: Outcome) -> None:
         with self._turns_lock:
             self._early[worker] = outcome
             while self._turns and self._turns[0] in self._early:
@@ -77,19 +105,21 @@ class Crew:
                 self._frame_open.release()
 
     def _publish(self, worker: Worker, outcome: Outcome) -> None:
-        if outcome.fields is None:
-            return
         job, now_ns = outcome.job, time.monotonic_ns()
         frame, late = job.frame, now_ns - job.arrival_ns > self._budget_ns
-        message = {
-            "frame": frame.index,
-            "size": frame.size,
-            "t_ns": frame.t_ns,
-            "time_source": job.time_source,
-            "compute_ms": outcome.compute_ns / 1e6,
-            "latency_ms": (now_ns - job.capture_ns) / 1e6,
-            "late": late,
-            **outcome.fields,
-        }
-        self._publisher.publish(worker.spec.name, message)
-        worker.stats.published(frame.index, (now_ns - job.arrival_ns) / 1e6, late)
+        if outcome.fields is not None:
+            message = {
+                "frame": frame.index,
+                "size": frame.size,
+                "t_ns": frame.t_ns,
+                "time_source": job.time_source,
+                "compute_ms": outcome.compute_ns / 1e6,
+                "latency_ms": (now_ns - job.capture_ns) / 1e6,
+                "late": late,
+                **outcome.fields,
+            }
+            self._publisher.publish(worker.spec.name, message)
+        if outcome.result is not None:
+            worker.stats.published(frame.index, (now_ns - job.arrival_ns) / 1e6, late)
+        for tap in self._taps:
+            tap.outcome(worker.spec.name, outcome)

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from lobula.runner.crew import Crew
+from lobula.runner.shedding import Governor
 from lobula.runner.worker import Job
-from lobula.settings import Config, check_frame_size
+from lobula.settings import Config
 from lobula.sources.base import CameraError, Shot, Source
+from lobula.sources.settings import check_frame_size
 from lobula_models.camera import Camera
 
 if TYPE_CHECKING:
@@ -26,7 +28,9 @@ _MOST_BEHIND_NS = 250_000_000
 class Ingest:
     """Runs until the source ends, `stop` is set or something fails; then sets `ended`."""
 
-    def __init__(self, source: Source, crew: Crew, config: Config, backed_up: Callable[[], bool]) -> None:
+    def __init__(
+        self, source: Source, crew: Crew, config: Config, governor: Governor, backed_up: Callable[[], bool]
+    ) -> None:
         self.stop, self.ended = threading.Event(), threading.Event()
         self.failure: Exception | None = None
         self.camera = Camera()
@@ -37,13 +41,22 @@ class Ingest:
         self.last_frame_s: float | None = None
         self.interval_s = 0.0
         self._source, self._crew, self._config, self._backed_up = source, crew, config, backed_up
+        self._governor = governor
+        self._flown_camera: Camera | None = None
         self._maker: FrameMaker | None = None
-        self._preparation = threading.Thread()
+        self._preparation: threading.Thread | None = None
         self._index, self._previous_ns = -1, 0
         self._file_start_ns: int | None = None
 
+    @property
+    def size(self) -> "Size | None":
+        maker = self._maker
+        return maker.size if maker else None
+
     def start(self) -> None:
-        self._prepare_in_background(self._source.size)
+        # A stored source has its first frame at hand, and that may bring a recorded camera.
+        if not self._source.stored:
+            self._prepare_in_background(self._source.size)
         self._spawn("ingest", self._read)
 
     def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
@@ -67,7 +80,7 @@ class Ingest:
     def _prepare(self, size: "Size | None") -> None:
         if size is not None:
             check_frame_size(size)
-            self.camera = self._config.camera.for_size(size)
+            self.camera = self._camera_for(size)
         from lobula_models.frame import FrameMaker
 
         for worker in self._crew.workers:
@@ -82,9 +95,20 @@ class Ingest:
             gc.freeze()
         self.preparing = False
 
+    def _camera_for(self, size: "Size") -> Camera:
+        """What the settings say, and for what they leave open, what a recording does."""
+        told, flown = self._config.camera.for_size(size), self._flown_camera
+        if flown is None:
+            return told
+        mirrored = (
+            flown.mirrored if self._config.camera.mirrored is None and told.mount_deg is None else told.mirrored
+        )
+        return Camera(
+            told.lens or flown.lens, flown.mount_deg if told.mount_deg is None else told.mount_deg, mirrored
+        )
+
     def _read(self) -> None:
-        if not self._source.sets_pace:
-            self._preparation.join()
+        self._await_stages()
         for shot in self._shots():
             self._index += 1 + shot.lost
             if self.stop.is_set():
@@ -117,12 +141,17 @@ class Ingest:
     def _maker_for(self, shot: Shot) -> "FrameMaker | None":
         """None while the stages are not ready for a camera's frame."""
         size = shot.image.shape[1], shot.image.shape[0]
-        if not self.preparing and (self._maker is None or self._maker.size != size):
+        if self._preparation is None or (not self.preparing and self.size != size):
             self._crew.wait()
+            self._flown_camera = shot.camera
             self._prepare_in_background(size)
-        if self.preparing and not self._source.sets_pace:
+            self._await_stages()
+        maker = self._maker
+        return maker if maker and maker.size == size and not self.preparing else None
+
+    def _await_stages(self) -> None:
+        if self._preparation and not self._source.sets_pace:
             self._preparation.join()
-        return None if self.preparing else self._maker
 
     def _deliver(self, shot: Shot, maker: "FrameMaker") -> None:
         t_ns = shot.t_ns
@@ -136,7 +165,9 @@ class Ingest:
         t_ns = max(t_ns, self._previous_ns)
         frame = maker.make(shot.image, t_ns, self._index)
         capture_ns = arrival_ns if self._crew.lockstep else t_ns
-        self._crew.offer(Job(frame, shot.time_source, capture_ns, arrival_ns, time.monotonic_ns() - arrival_ns))
+        script = shot.script or self._governor.script(self.frames)
+        shared_ns = time.monotonic_ns() - arrival_ns
+        self._crew.offer(Job(frame, shot.time_source, capture_ns, arrival_ns, shared_ns, script))
         if self.frames:
             self.interval_s += 0.2 * ((t_ns - self._previous_ns) / 1e9 - self.interval_s)
         self._previous_ns, self.last_frame_s = t_ns, arrival_ns / 1e9

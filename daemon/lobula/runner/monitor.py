@@ -2,13 +2,14 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from lobula import health
-from lobula.health import Health, StageState, State
+from lobula.health import Health, StageHealth, StageState, State
 from lobula.runner.crew import Crew
 from lobula.runner.ingest import Ingest
+from lobula.runner.shedding import Governor
+from lobula.runner.wiring import Wiring
 from lobula.runner.worker import Worker
 from lobula.settings import RunSettings
 
@@ -23,54 +24,74 @@ _TOLERATED_SHARE = 0.1
 class _Counts:
     at_s: float
     frames: int
-    late: dict[str, int]
-    dropped: dict[str, int]
+    opened: int
+    stages: dict[str, StageHealth]
 
 
 class Monitor:
     """Call `assess` once a tick. Being stuck is counted in ticks, so a suspended process has not hung."""
 
     def __init__(
-        self, ingest: Ingest, crew: Crew, settings: RunSettings, other: Callable[[], list[str]]
+        self, ingest: Ingest, crew: Crew, settings: RunSettings, governor: Governor, wiring: Wiring
     ) -> None:
-        self._ingest, self._crew, self._settings, self._other_problems = ingest, crew, settings, other
+        self._ingest, self._crew, self._settings = ingest, crew, settings
+        self._governor, self._wiring = governor, wiring
+        self._budgeted = [worker.spec.name for worker in crew.workers if not worker.spec.background]
         self._recent: deque[_Counts] = deque(maxlen=_RECENT_TICKS + 1)
         self._stuck: dict[str, tuple[int | None, int]] = {}
 
     def assess(self) -> Health:
-        workers = self._crew.workers
-        now = _Counts(
-            time.monotonic(),
-            self._ingest.frames,
-            {worker.spec.name: worker.stats.late for worker in workers},
-            {worker.spec.name: worker.stats.dropped for worker in workers},
-        )
+        ingest = self._ingest
+        stages = {
+            worker.spec.name: worker.stats.report(self._stage_state(worker)) for worker in self._crew.workers
+        }
+        now = _Counts(time.monotonic(), ingest.frames, ingest.opened, stages)
+        if self._recent:
+            self._govern(self._recent[-1], now)
         self._recent.append(now)
         then = self._recent[0]
-        stages = {worker.spec.name: worker.stats.report(self._stage_state(worker)) for worker in workers}
         problems = [
             f"{name} {stage.state}" + (f": {stage.error}" if stage.state == "failed" else "")
             for name, stage in stages.items()
             if stage.state not in ("ok", "starting")
         ]
-        problems += self._overruns(then, now) + self._other_problems()
+        problems += self._overruns(then, now) + self._wiring.problems
         state: State = "degraded" if problems else "ok"
         if silence := self._silence(now.at_s):
             state, problems = "no_frames", [silence, *problems]
-        elif self._ingest.preparing:
+        elif ingest.preparing:
             state = "starting"
         return Health(
             state,
             problems,
+            self._governor.shed,
             round((now.frames - then.frames) / max(now.at_s - then.at_s, 1e-9), 2),
             self._settings.budget_ms,
-            self._ingest.camera,
+            ingest.camera,
             health.read_clock(),
             stages,
+            self._wiring.recording,
             health.memory_mib(),
             health.temperature_c(),
             health.throttled(),
         )
+
+    @property
+    def progressing(self) -> bool:
+        """Whether the stages are answering, or else the camera is being tried, or the stages built."""
+        then, now = self._recent[0], self._recent[-1]
+        if now.frames == then.frames:
+            return self._ingest.preparing or now.opened > then.opened
+        return not any(now.stages[name].state in ("stalled", "hung") for name in self._budgeted)
+
+    def _govern(self, then: _Counts, now: _Counts) -> None:
+        late_shares = [
+            (now.stages[name].late - then.stages[name].late) / frames
+            for name in self._budgeted
+            if (frames := now.stages[name].frames - then.stages[name].frames)
+        ]
+        if late_shares:
+            self._governor.tick(max(late_shares))
 
     def _stage_state(self, worker: Worker) -> StageState:
         job, name = worker.busy_with, worker.spec.name
@@ -88,16 +109,16 @@ class Monitor:
     def _overruns(self, then: _Counts, now: _Counts) -> list[str]:
         if self._crew.lockstep:
             return []
-        tolerated = max(1, _TOLERATED_SHARE * (now.frames - then.frames))
-        budgeted = [worker.spec.name for worker in self._crew.workers if not worker.spec.background]
-        return [
-            *(f"{name} is over budget" for name in budgeted if now.late[name] - then.late[name] > tolerated),
-            *(
-                f"{name} is dropping frames"
-                for name in budgeted
-                if now.dropped[name] - then.dropped[name] > tolerated
-            ),
-        ]
+        if self._governor.shed:
+            return ["over budget: shedding work"]
+        tolerated, found = max(1, _TOLERATED_SHARE * (now.frames - then.frames)), []
+        for name in self._budgeted:
+            before, after = then.stages[name], now.stages[name]
+            if after.late - before.late > tolerated:
+                found.append(f"{name} is over budget")
+            elif after.dropped - before.dropped > tolerated:
+                found.append(f"{name} is dropping frames")
+        return found
 
     def _silence(self, now_s: float) -> str | None:
         """Why no frames are coming, if none are."""

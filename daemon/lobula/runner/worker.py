@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from lobula.messages import Fields
 from lobula.runner.stats import StageStats
+from lobula.script import USUAL, Script, Step
 from lobula.sources.base import TimeSource
 from lobula.stages import Inbox, StageSpec
 from lobula.typed import plain
@@ -33,15 +34,18 @@ class Job:
     arrival_ns: int
     shared_ns: int
     """Work already done on this frame that the stage uses."""
+    script: Script
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     job: Job
+    step: Step
     compute_ns: int
     result: Any = None
+    """None if the stage raised."""
     fields: Fields | None = None
-    """None, as is `result`, if the stage raised."""
+    """The result as it is to be published, if it is."""
 
 
 class Worker:
@@ -96,18 +100,22 @@ class Worker:
 
     def _step(self, job: Job) -> Outcome:
         self.busy_with = job
+        step = job.script.get(self.spec.name) or USUAL
         start_ns = time.monotonic_ns()
         try:
             if self._stage is None:
                 self._stage = self._create()
-            result = self._stage.step(job.frame, *self.inbox.arguments(job.frame.index))
-            return Outcome(job, time.monotonic_ns() - start_ns + job.shared_ns, result, plain(result))
+            if self.spec.published and hasattr(self._stage, "flow_only"):
+                self._stage.flow_only = step.flow_only
+            result, step = self.inbox.step(self._stage, job.frame, step)
+            compute_ns = time.monotonic_ns() - start_ns + job.shared_ns
+            return Outcome(job, step, compute_ns, result, plain(result) if self.spec.published else None)
         except Exception as error:
             self._stage = None
             if self.stats.failed(f"{type(error).__name__}: {error}"):
                 log.exception(
                     "the %s stage failed on frame %d and is restarted", self.spec.name, job.frame.index
                 )
-            return Outcome(job, job.shared_ns)
+            return Outcome(job, step, job.shared_ns)
         finally:
             self.busy_with = None

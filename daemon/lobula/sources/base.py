@@ -1,16 +1,28 @@
 """What every source of frames has in common."""
 
+import logging
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
 
+from lobula.script import Script
 from lobula_kernels.jit import U8
+from lobula_models.camera import Camera
+
+log = logging.getLogger(__name__)
 
 DEFAULT_FPS = 30.0
+FIRST_FRAME_S = 15.0
+"""How long a camera may take to start. Picamera2 alone needs seconds to load on a small board."""
+BUSY = "another program is using it; if that is the service, run: sudo systemctl stop lobula"
+
+# A stamp further back than this is on some other clock.
+_OLDEST_STAMP_NS = 5_000_000_000
 
 TimeSource = Literal["sensor", "driver", "arrival", "file"]
 
@@ -23,6 +35,10 @@ class Shot:
     time_source: TimeSource = "file"
     lost: int = 0
     """Frames known to be missing just before this one."""
+    script: Script | None = None
+    """From a recording: which stages took this frame in flight."""
+    camera: Camera | None = None
+    """From a recording: the lens and mounting in flight."""
 
 
 class CameraError(Exception):
@@ -59,3 +75,14 @@ class ImagePool:
 
 def frame_time_ns(number: int, fps: float | None) -> int:
     return round(number * 1e9 / (fps or DEFAULT_FPS))
+
+
+def is_recent(stamp_ns: int, now_ns: int) -> bool:
+    """Whether a camera's stamp can be believed to be on the monotonic clock."""
+    return 0 <= now_ns - stamp_ns < _OLDEST_STAMP_NS
+
+
+@cache
+def warn_once(message: str) -> None:
+    """For what would otherwise be said again each time a camera is opened."""
+    log.warning("%s", message)

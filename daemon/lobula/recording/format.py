@@ -1,0 +1,36 @@
+"""The names inside a recording, and the names of its files."""
+
+import glob
+from pathlib import Path
+
+RECORDING_VERSION = 1
+METADATA = "lobula"
+"""Each segment starts with this record: `version`, `run`, `segment`, and `config` and `camera` as JSON."""
+
+IMAGE = "camera/image"
+CALIBRATION = "camera/calibration"
+FRAME = "camera/frame"
+"""Comes just before each image, with its `frame` and `t_ns`."""
+STEP = "replay/step"
+"""One for each frame that a stage took, with what else it was told."""
+
+_MAGIC = b"\x89MCAP"
+
+
+def is_recording(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(len(_MAGIC)) == _MAGIC
+    except OSError:
+        return False
+
+
+def segment_path(first: Path, number: int) -> Path:
+    return first.with_name(f"{first.stem}.{number:03}{first.suffix}") if number else first
+
+
+def later_segments(first: Path) -> list[Path]:
+    found = first.parent.glob(f"{glob.escape(first.stem)}.[0-9][0-9][0-9]*{glob.escape(first.suffix)}")
+    return sorted(found, key=lambda path: (len(path.name), path.name))

@@ -1,0 +1,150 @@
+"""Reading a recording, finished or cut short, through all its segments."""
+
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lobula.extras import require_extra
+from lobula.messages import Fields
+from lobula.recording.format import FRAME, IMAGE, METADATA, RECORDING_VERSION, is_recording, later_segments
+from lobula.ring import SharedFrame
+from lobula.settings import Config
+from lobula.sources.settings import MAX_FRAME_PIXELS
+from lobula.typed import Reader
+from lobula_models.camera import Camera
+from lobula_models.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_MAX_CHUNK_BYTES = 4 * MAX_FRAME_PIXELS
+_READER = Reader(strict=False)
+
+Place = tuple[int, int]
+"""A segment and an offset in it, from which reading can start again."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    topic: str
+    schema: str
+    data: bytes
+    time_ns: int
+    """Unix time, by the recording machine's clock."""
+    place: Place
+
+    @property
+    def fields(self) -> Fields:
+        """Of any topic but the image and the calibration."""
+        fields: Fields = json.loads(self.data)
+        return fields
+
+
+@dataclass(frozen=True)
+class RecordedFrame(SharedFrame):
+    place: Place
+    camera: Camera
+
+
+class Recording:
+    def __init__(self, path: Path) -> None:
+        if not is_recording(path):
+            raise InputError(f"{path} is not a recording; give a file made by `lobula run --record`")
+        require_extra("record", "mcap", "foxglove_schemas_protobuf")
+        self.path = path
+        self._channels: dict[tuple[int, int], tuple[str, str]] = {}
+        self._cut_short: set[Path] = set()
+        first = self._metadata(path)
+        if first is None:
+            raise InputError(
+                f"{path} holds nothing that Lobula recorded; give a file made by `lobula run --record`"
+            )
+        if first["version"] not in map(str, range(1, RECORDING_VERSION + 1)):
+            raise InputError(f"{path} has version {first['version']} of the format; upgrade Lobula")
+        later = [(other, self._metadata(other)) for other in later_segments(path)]
+        self._segments = [
+            (path, first),
+            *((other, found) for other, found in later if found and found["run"] == first["run"]),
+        ]
+        self.config = _READER.read(Config, json.loads(first["config"]))
+
+    def camera(self, segment: int = 0) -> Camera:
+        return _READER.read(Camera, json.loads(self._segments[segment][1]["camera"]) or {})
+
+    def entries(self, start: Place = (0, 0)) -> Iterator[Entry]:
+        """In the order written. `start` is the place of an entry that this object has given before."""
+        from mcap.records import Channel, Message, Schema
+
+        for number, (path, _) in list(enumerate(self._segments))[start[0] :]:
+            schemas: dict[int, str] = {}
+            for offset, record in self._records(path, start[1] if number == start[0] else 0):
+                if isinstance(record, Message) and (number, record.channel_id) in self._channels:
+                    topic, schema = self._channels[number, record.channel_id]
+                    yield Entry(topic, schema, record.data, record.log_time, (number, offset))
+                elif isinstance(record, Schema):
+                    schemas[record.id] = record.name
+                elif isinstance(record, Channel):
+                    self._channels.setdefault(
+                        (number, record.id), (record.topic, schemas.get(record.schema_id, ""))
+                    )
+
+    def frames(self, start: Place = (0, 0)) -> Iterator[RecordedFrame]:
+        cameras = [self.camera(number) for number in range(len(self._segments))]
+        head: Entry | None = None
+        for entry in self.entries(start):
+            if entry.topic == FRAME:
+                head = entry
+            elif entry.topic == IMAGE and head:
+                fields, place, head = head.fields, head.place, None
+                yield RecordedFrame(fields["frame"], fields["t_ns"], _image(entry), place, cameras[place[0]])
+
+    def _metadata(self, path: Path) -> dict[str, str] | None:
+        from mcap.records import Header, Metadata
+
+        record = next((record for _, record in self._records(path, 0) if not isinstance(record, Header)), None)
+        if not isinstance(record, Metadata) or record.name != METADATA:
+            return None
+        return record.metadata if {"version", "run", "config", "camera"} <= record.metadata.keys() else None
+
+    def _records(self, path: Path, offset: int) -> Iterator[tuple[int, Any]]:
+        """Each record, with the offset of the chunk that holds it."""
+        from mcap.records import Chunk, DataEnd
+        from mcap.stream_reader import StreamReader, breakup_chunk
+
+        try:
+            with path.open("rb") as file:
+                file.seek(offset)
+                reader = StreamReader(file, offset > 0, emit_chunks=True, record_size_limit=_MAX_CHUNK_BYTES)
+                for record in reader.records:
+                    if isinstance(record, DataEnd):
+                        return
+                    if isinstance(record, Chunk) and record.uncompressed_size > _MAX_CHUNK_BYTES:
+                        raise ValueError(f"a chunk is over the limit of {_MAX_CHUNK_BYTES // 10**6} MB")
+                    inside = breakup_chunk(record, validate_crc=True) if isinstance(record, Chunk) else [record]
+                    yield from ((offset, each) for each in inside)
+                    offset = file.tell()
+        # MCAP, the two decompressors and `struct` each have their own errors for a cut or damaged file.
+        except Exception as error:
+            if path not in self._cut_short and offset:
+                self._cut_short.add(path)
+                log.warning(
+                    "%s is truncated or damaged after %d bytes%s", path, offset, f": {error}" * bool(str(error))
+                )
+
+
+def _image(entry: Entry) -> NDArray[np.uint8]:
+    from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
+    from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
+
+    if entry.schema.endswith("CompressedImage"):
+        data = np.frombuffer(CompressedImage.FromString(entry.data).data, np.uint8)
+        return np.asarray(cv2.imdecode(data, cv2.IMREAD_ANYCOLOR), np.uint8)
+    raw = RawImage.FromString(entry.data)
+    shape = (raw.height, raw.width) if raw.encoding == "mono8" else (raw.height, raw.width, 3)
+    return np.frombuffer(raw.data, np.uint8).reshape(shape).copy()

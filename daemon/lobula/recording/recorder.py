@@ -1,0 +1,102 @@
+"""The recorder's process. It ends when the daemon's end of its standard input closes, however that happens.
+
+Standard input is MessagePack: a header, then items of (monotonic time, topic, fields). Each line of standard
+output is a JSON list of the present problems.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import msgpack
+import zmq
+
+from lobula.messages import PACKET_TOPIC, Fields, json_line
+from lobula.recording.format import IMAGE, STEP
+from lobula.recording.segment import Segment
+from lobula.recording.series import LogSeries, NamedSeries, Series
+from lobula.recording.settings import RecordSettings
+from lobula.ring import FrameRing
+from lobula.subscriber import Subscriber
+from lobula.typed import Reader, plain
+
+_FLUSH_S = 0.4
+_NICENESS = 10
+
+
+class _Recorder:
+    def __init__(self, header: Fields) -> None:
+        config, run = header["config"], header["run"]
+        settings = Reader().read(RecordSettings, config["record"])
+        self._named = NamedSeries(settings.file, settings, run, config) if settings.file else None
+        self._log = LogSeries(settings.log_folder, settings, run, config) if settings.log_folder else None
+        self._all: list[Series] = [series for series in (self._named, self._log) if series]
+        self._ring = FrameRing(header["ring"])
+        # Fixed once, so that the times in the file keep rising when the wall clock is set.
+        self._unix_offset_ns = time.time_ns() - time.monotonic_ns()
+        self._said: list[str] = []
+
+    def take(self, monotonic_ns: int, topic: str, fields: Fields) -> None:
+        time_ns = monotonic_ns + self._unix_offset_ns
+        if topic == "camera":
+            for series in self._all:
+                series.set_camera(fields)
+        elif topic == IMAGE:
+            frame = self._ring.get(fields["number"])
+            self._ring.word = fields["number"] + 1
+            if frame and self._named:
+                self._named.write(partial(Segment.add_frame, frame=frame, time_ns=time_ns), time_ns)
+        else:
+            add = partial(Segment.add_message, topic=topic, fields=fields, time_ns=time_ns)
+            # A run that fails before its first frame leaves no file in the way of the next attempt.
+            if self._named and self._named.camera:
+                self._named.write(add, time_ns)
+            if self._log and topic != STEP:
+                self._log.write(add, time_ns)
+
+    def flush(self, final: bool = False) -> None:
+        for series in self._all:
+            series.finish() if final else series.flush()
+        problems = [series.problem for series in self._all if series.problem]
+        if problems != self._said:
+            self._said = problems
+            with contextlib.suppress(BrokenPipeError):
+                os.write(1, f"{json_line(problems)}\n".encode())
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    os.nice(_NICENESS)
+    items = msgpack.Unpacker()
+    while (header := next(items, None)) is None:
+        items.feed(os.read(0, 2**20) or sys.exit())
+    recorder, poller, bridge = _Recorder(header), zmq.Poller(), None
+    poller.register(0, zmq.POLLIN)
+    if header["bridge"]:
+        keys = header["config"]["output"]["keys"]
+        bridge = Subscriber(
+            "vehicle", PACKET_TOPIC, endpoint=header["bridge"], keys=Path(keys) if keys else None
+        )
+        poller.register(bridge.socket, zmq.POLLIN)
+    flush_s, ended = 0.0, False
+    while not ended:
+        if 0 in dict(poller.poll(100)):
+            data = os.read(0, 2**16)
+            items.feed(data)
+            ended = not data
+        for item in items:
+            recorder.take(*item)
+        while bridge and (message := bridge.receive(timeout_s=0)):
+            recorder.take(time.monotonic_ns(), message.topic, plain(message.fields))
+        if ended or time.monotonic() >= flush_s:
+            flush_s = time.monotonic() + _FLUSH_S
+            recorder.flush(final=ended)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,187 @@
+"""The daemon's side of recording: it hands everything to the recorder's process without waiting."""
+
+import contextlib
+import json
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from typing import Any
+
+import msgpack
+
+from lobula.extras import require_extra
+from lobula.health import RecordingHealth
+from lobula.messages import Fields
+from lobula.network import bridge_endpoint
+from lobula.recording.format import IMAGE, STEP, later_segments
+from lobula.recording.settings import RecordSettings
+from lobula.ring import FrameRing
+from lobula.runner.taps import Tap
+from lobula.runner.worker import Job, Outcome
+from lobula.settings import Config
+from lobula.sources.secrets import redact
+from lobula.typed import plain
+from lobula_models.camera import Camera
+from lobula_models.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_RING_BYTES = 48 * 2**20
+_MAX_WAITING_ITEMS = 2000
+_FEED_S = 0.02
+_CLOSE_S = 5.0
+_LOSS_SHOWN_S = 2.0
+
+
+def check_destination(settings: RecordSettings) -> None:
+    require_extra("record", "mcap", "mcap_protobuf", "foxglove_schemas_protobuf")
+    first = settings.file
+    if first is None:
+        return
+    for path in (first, *later_segments(first)):
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path} exists, and a recording is never overwritten; give --record a new name")
+    if not (first.parent.is_dir() and os.access(first.parent, os.W_OK)):
+        raise InputError(f"cannot write in {first.parent}; give --record a file in a folder that you may write")
+    if settings.log_folder and first.parent.resolve() == settings.log_folder.resolve():
+        raise InputError(f"old files in {first.parent} are deleted (record.log_folder); record somewhere else")
+
+
+class RecorderTap(Tap):
+    """A tap and a sink. If `lossless`, the source is to wait while it is `backed_up`, and no frame is lost."""
+
+    def __init__(self, config: Config, run: str, lossless: bool) -> None:
+        self._wants_frames = config.record.file is not None and config.record.frames != "none"
+        self._lossless = lossless
+        self._ring = FrameRing(_anonymous_memory(), _RING_BYTES)
+        self._waiting: deque[tuple[int, str, Any]] = deque()
+        self._problems: list[str] = []
+        self._dropped_frames = self._dropped_messages = 0
+        self._lost_s = -_LOSS_SHOWN_S
+        self._closing = threading.Event()
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "lobula.recording.recorder"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=[self._ring.descriptor],
+            # So that it outlives a signal to the daemon's group, and finishes the file.
+            start_new_session=True,
+        )
+        bridge = bridge_endpoint(config.output.endpoint) if config.output.endpoint else None
+        header = {
+            "run": run,
+            "ring": self._ring.descriptor,
+            "bridge": bridge,
+            "config": _without_passwords(config),
+        }
+        self._threads = [
+            threading.Thread(target=self._feed, args=[header], name="recorder-feed", daemon=True),
+            threading.Thread(target=self._listen, name="recorder-status", daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def problem(self) -> str | None:
+        losing = time.monotonic() - self._lost_s < _LOSS_SHOWN_S
+        return "; ".join(self._problems) or ("the disk is too slow for the recording" if losing else None)
+
+    @property
+    def health(self) -> RecordingHealth:
+        return RecordingHealth(self._ring.written, self._dropped_frames, self._dropped_messages)
+
+    @property
+    def _stopped(self) -> bool:
+        return any(problem.startswith("record") for problem in self._problems)
+
+    def send(self, message: Fields) -> None:
+        self._queue(message["topic"], message)
+
+    def outcome(self, stage: str, outcome: Outcome) -> None:
+        if self._wants_frames:
+            self._queue(STEP, (stage, outcome.job.frame.index, outcome.step))
+
+    def prepared(self, camera: Camera) -> None:
+        self._waiting.append((time.monotonic_ns(), "camera", plain(camera)))
+
+    def frame(self, job: Job) -> None:
+        if not self._wants_frames:
+            return
+        frame = job.frame
+        while self._lossless and self._backed_up(job) and not (self._stopped or self._closing.is_set()):
+            time.sleep(0.002)
+        with contextlib.suppress(OSError):
+            if not self._stopped and not self._backed_up(job):
+                number = self._ring.put(frame.image, frame.index, frame.t_ns)
+                self._waiting.append((job.arrival_ns, IMAGE, {"number": number}))
+                return
+        self._dropped_frames += 1
+        self._lost_s = time.monotonic()
+
+    def close(self) -> None:
+        self._closing.set()
+        for thread in self._threads:
+            thread.join(None if self._lossless else _CLOSE_S)
+        if self._dropped_frames and not self._stopped:
+            log.warning("the disk was too slow: the recording lacks %d frames", self._dropped_frames)
+
+    def _backed_up(self, job: Job) -> bool:
+        return len(self._waiting) > _MAX_WAITING_ITEMS / 2 or not self._ring.has_room(job.frame.image)
+
+    def _queue(self, topic: str, content: object) -> None:
+        if len(self._waiting) < _MAX_WAITING_ITEMS or self._lossless:
+            self._waiting.append((time.monotonic_ns(), topic, content))
+        else:
+            self._dropped_messages += 1
+            self._lost_s = time.monotonic()
+
+    def _feed(self, header: Fields) -> None:
+        """In batches, so that the stages share the GIL with this thread seldom."""
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:
+            pipe.write(msgpack.packb(header))
+            last = False
+            while not last:
+                last = self._closing.wait(_FEED_S)
+                for _ in range(len(self._waiting)):
+                    time_ns, topic, content = self._waiting.popleft()
+                    pipe.write(
+                        msgpack.packb((time_ns, topic, _step_fields(*content) if topic == STEP else content))
+                    )
+                pipe.flush()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                self._report(json.loads(line))
+        if self._process.wait():
+            self._lossless = False
+            self._report([f"recorder died with status {self._process.returncode}"])
+
+    def _report(self, problems: list[str]) -> None:
+        for problem in set(problems) - set(self._problems):
+            log.warning("%s", problem)
+        self._problems = problems
+
+
+def _step_fields(stage: str, frame: int, step: Any) -> Fields:
+    return {"stage": stage, "frame": frame, **plain(step)}
+
+
+def _anonymous_memory() -> int:
+    if sys.platform == "linux":
+        return os.memfd_create("lobula-recording")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _without_passwords(config: Config) -> Fields:
+    fields: Fields = plain(config)
+    fields["source"]["address"] = redact(config.source.address or "")
+    return fields

@@ -1,0 +1,112 @@
+"""The daemon's connections to the outside, opened as the configuration says."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+import zmq
+
+from lobula import network
+from lobula.health import RecordingHealth
+from lobula.outputs import JsonLinesSink, Publisher, Sink, SocketSink
+from lobula.recording.format import is_recording
+from lobula.recording.tap import RecorderTap, check_destination
+from lobula.requests import MAX_TRANSPORT_BYTES, RequestServer
+from lobula.runner.taps import Tap, ViewTap
+from lobula.settings import Config
+from lobula.sources.base import Source
+from lobula_models.errors import InputError, RunError
+from lobula_models.tracks.commands import Command
+
+
+class Wiring:
+    """In `lockstep` nothing is lost, and the source is to wait while this is `backed_up`."""
+
+    def __init__(self, config: Config, source: Source, needs_requests: bool, lockstep: bool) -> None:
+        output, recording = config.output, config.record.file or config.record.log_folder
+        self.taps: list[Tap] = []
+        self._sinks: list[Sink] = []
+        self.publisher = Publisher(self._sinks, output.name or source.name, source.live)
+        self._lockstep, self._has_socket = lockstep, output.endpoint is not None
+        self._lines: JsonLinesSink | None = None
+        self._recorder: RecorderTap | None = None
+        self._requests: zmq.Socket[bytes] | None = None
+        with contextlib.ExitStack() as opened:
+            opened.callback(self.publisher.close)
+            if recording:
+                check_destination(config.record)
+            if output.endpoint:
+                self._sinks.append(SocketSink(output.endpoint, output.keys))
+                self._requests = _request_socket(output.endpoint, output.keys, needs_requests)
+                if self._requests:
+                    opened.callback(network.close_socket, self._requests)
+                self.taps.append(opened.enter_context(contextlib.closing(ViewTap(output.endpoint))))
+            # Only now, when nothing else can be refused, is a file replaced.
+            if output.jsonl:
+                _refuse_overwriting(output.jsonl, config)
+                self._lines = JsonLinesSink(output.jsonl, lossless=lockstep)
+                self._sinks.append(self._lines)
+            if recording:
+                self._recorder = RecorderTap(config, self.publisher.run, lossless=lockstep)
+                self._sinks.append(self._recorder)
+                self.taps.append(self._recorder)
+            self._opened = opened.pop_all()
+
+    def serve_requests(
+        self, submit: Callable[[Command], None], size: Callable[[], tuple[int, int] | None]
+    ) -> None:
+        if self._requests:
+            self._opened.callback(RequestServer(self._requests, submit, size).close)
+
+    def close(self) -> None:
+        self._opened.close()
+
+    @property
+    def backed_up(self) -> bool:
+        return self._lines is not None and self._lines.backed_up
+
+    @property
+    def drained(self) -> bool:
+        return self._lines is None or self._lines.drained or not self._lockstep
+
+    @property
+    def problems(self) -> list[str]:
+        return [problem for sink in self._sinks if (problem := sink.problem)]
+
+    @property
+    def recording(self) -> RecordingHealth | None:
+        return self._recorder.health if self._recorder else None
+
+    def check(self, closed: bool) -> None:
+        """Raise if the JSON lines have failed. A paced run goes on: subscribers may be flying on it."""
+        error = self._lines.error if self._lines else None
+        if error is None or (self._has_socket and not self._lockstep and not closed):
+            return
+        if isinstance(error, BrokenPipeError):
+            raise error
+        raise RunError(f"cannot write the JSON lines: {error.strerror}; make room or choose another file")
+
+
+def _request_socket(publish: str, keys: Path | None, needed: bool) -> "zmq.Socket[bytes] | None":
+    """Without keys it listens on loopback, wherever telemetry goes."""
+    try:
+        endpoint = network.request_endpoint(publish)
+        return network.bind(
+            endpoint if keys else network.on_loopback(endpoint), zmq.ROUTER, keys, MAX_TRANSPORT_BYTES
+        )
+    except InputError:
+        # With no stage to take requests, the socket is only there to say so.
+        if needed:
+            raise
+        return None
+
+
+def _refuse_overwriting(jsonl: str, config: Config) -> None:
+    target = Path(jsonl)
+    source = Path((config.source.address or "").removeprefix("raw:").removeprefix("sim:"))
+    if jsonl == "-":
+        return
+    if is_recording(target) or (config.record.file and target.resolve() == config.record.file.resolve()):
+        raise InputError(f"{jsonl} is a recording; give --jsonl another file")
+    if source.is_file() and target.exists() and source.samefile(target):
+        raise InputError(f"{jsonl} is the source; give --jsonl another file")
