@@ -29,7 +29,7 @@ def finest_level(smallest_px: int) -> int:
     return FINEST_LEVEL + max(int(math.log2(smallest_px / SMALLEST_PX)), 0)
 
 
-def _level_shapes(size: Size, finest: int) -> dict[int, Shape]:
+def level_shapes(size: Size, finest: int) -> dict[int, Shape]:
     """The levels to search. Their fields come from the level below, so the last is one past the pyramid."""
     table = pyramid.layout(size[1], size[0])
     shapes = {level + 1: (int(height) // 2, int(width) // 2) for level, (_, height, width) in enumerate(table)}
@@ -84,13 +84,12 @@ def _tiled(pieces: Iterable[Piece], shape: Shape) -> list[Piece]:
 @lru_cache(maxsize=64)
 def lay_out_whole(size: Size, finest: int = FINEST_LEVEL) -> list[I64]:
     """Canvases of `STILL_SHAPE` that cover every level."""
-    whole = [(level, 0, 0, width, height) for level, (height, width) in _level_shapes(size, finest).items()]
+    whole = [(level, 0, 0, width, height) for level, (height, width) in level_shapes(size, finest).items()]
     return _pack(_tiled(whole, STILL_SHAPE), STILL_SHAPE)
 
 
-def lay_out_quarters(size: Size, finest: int) -> tuple[Shape, list[list[I64]]]:
+def lay_out_quarters(levels: dict[int, Shape]) -> tuple[Shape, list[list[I64]]]:
     """The canvas shape, and the canvases of each quarter of the picture, that cost the least."""
-    levels = _level_shapes(size, finest)
     cells = sum(height * width for height, width in levels.values())
     options = []
     for (rows, cols), shape in product(_QUARTERS, product(_HEIGHTS, _WIDTHS)):

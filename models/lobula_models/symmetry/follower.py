@@ -5,22 +5,22 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lobula_kernels.jit import F32
 from lobula_models.frame import Frame, Size
 from lobula_models.pad.result import Sighting
 from lobula_models.symmetry import findings
-from lobula_models.symmetry.canvas import SMALLEST_PX, finest_level, lay_out_quarters
+from lobula_models.symmetry.canvas import SMALLEST_PX, finest_level, lay_out_quarters, level_shapes
 from lobula_models.symmetry.examiner import Examiner
 from lobula_models.symmetry.findings import Finding
 from lobula_models.symmetry.model import SymmetryModel, odds_of, score_of
 from lobula_models.symmetry.result import Detection
-from lobula_models.symmetry.search import RingSearch
+from lobula_models.symmetry.search import FULL, QUICK, Peaks, RingSearch
 from lobula_models.symmetry.settings import SymmetrySettings
 from lobula_models.symmetry.tracks import PATIENCE_STEPS, Track
 
 PEAKS = 20
 ALIGNED = 3
 _FULL_DETAIL_PIXELS = 800 * 600
+_FULL_FILTER_CELLS = 100 * 75
 # A thing this far over the threshold does not just fade: if it is missed, it has jumped.
 _SURE_ODDS = 1.5
 # Where to look for it then, in radii: a hexagonal grid about as fine as alignment can make up for.
@@ -47,18 +47,26 @@ class RingFollower:
     ) -> None:
         self._most, self._new_id = settings.max_detections, new_id
         self._lowest_odds = odds_of(model.threshold if settings.threshold is None else settings.threshold)
-        shape, self._quarters = lay_out_quarters(
-            size, finest_level(settings.smallest_px or _affordable_px(size))
-        )
-        self._search = RingSearch(model.proposer, shape, PEAKS)
+        levels = level_shapes(size, finest_level(settings.smallest_px or _affordable_px(size)))
+        large = {level: shape for level, shape in levels.items() if shape[0] * shape[1] > _FULL_FILTER_CELLS}
+        small = {level: shape for level, shape in levels.items() if level not in large}
+        self._searches = []
+        for filters, network, its_levels in ((FULL, model.proposer, small), (QUICK, model.quick_proposer, large)):
+            if its_levels:
+                shape, quarters = lay_out_quarters(its_levels)
+                self._searches.append((RingSearch(filters, network, shape), quarters))
+        self._peaks = Peaks(PEAKS)
         self._examiner = Examiner(model.screen, model.verifier, PEAKS, ALIGNED, known=self._most)
         self._second_try = Examiner(model.screen, model.verifier, len(_NEARBY), fresh=2)
         self._tracks: list[Track] = []
         self._steps = 0
 
-    def search(self, frame: Frame) -> F32:
+    def search(self, frame: Frame) -> Peaks:
         self._steps += 1
-        return self._search.find(frame, self._quarters[self._steps % len(self._quarters)])
+        self._peaks.clear()
+        for search, quarters in self._searches:
+            search.add_peaks(frame, quarters[self._steps % len(quarters)], self._peaks)
+        return self._peaks
 
     def follow(self, frame: Frame, pads: Sequence[Sighting]) -> list[Detection]:
         """Everything in view but the `pads`, best first."""
@@ -66,7 +74,7 @@ class RingFollower:
         for row, track in enumerate(tracks):
             place_px = track.expected_px(frame.index)
             poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
-        aligned = self._examiner.examine(frame, self._search.peaks, len(tracks))
+        aligned = self._examiner.examine(frame, self._peaks.rows, len(tracks))
         found = findings.distinct(aligned, self._lowest_odds, pads, len(tracks))[: self._most]
         if not found and not tracks:
             return []

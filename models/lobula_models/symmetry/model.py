@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from lobula_kernels.evidence import FEATURES
-from lobula_kernels.rings import RESPONSES
 from lobula_models.errors import InputError
 from lobula_models.store import SHIPPED, load_model, save_model
 from lobula_models.symmetry.network import Network
+from lobula_models.symmetry.search import FULL, QUICK
 
 KIND = "symmetry"
 VERSION = 1
+_INPUTS = {"proposer": FULL.inputs, "quick_proposer": QUICK.inputs, "screen": FEATURES, "verifier": FEATURES}
 # Scores stay short of 1 over the whole range of log odds, so that they still rank when rounded.
 _ODDS_PER_UNIT = 4.0
 
@@ -32,6 +33,8 @@ def odds_of(score: float) -> float:
 class SymmetryModel:
     proposer: Network
     """From the ring filters' answers at a cell: the log odds of a thing centred there, for two sizes."""
+    quick_proposer: Network
+    """The same from the smaller set of filters."""
     screen: Network
     """From a first look at a peak: the log odds that it is worth aligning, and the log of its radius's error."""
     verifier: Network
@@ -47,15 +50,12 @@ class SymmetryModel:
         threshold = float(file.array("threshold", np.float64))
         if not 0 <= threshold <= 1:
             raise file.damaged("threshold")
-        return cls(
-            Network.read(file, "proposer", 2 * RESPONSES),
-            Network.read(file, "screen", FEATURES),
-            Network.read(file, "verifier", FEATURES),
-            threshold,
-        )
+        networks = {name: Network.read(file, name, inputs) for name, inputs in _INPUTS.items()}
+        for name, network in networks.items():
+            if len(network.hidden) % 2:
+                raise file.damaged(f"{name}_hidden")
+        return cls(**networks, threshold=threshold)
 
     def save(self, path: Path) -> None:
-        layers = (
-            self.proposer.arrays("proposer") | self.screen.arrays("screen") | self.verifier.arrays("verifier")
-        )
+        layers = {key: layer for name in _INPUTS for key, layer in getattr(self, name).arrays(name).items()}
         save_model(path, KIND, VERSION, {**layers, "threshold": self.threshold})

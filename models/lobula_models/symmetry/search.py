@@ -2,54 +2,112 @@
 
 A ring of e^(2i phi) answers the doubled gradient angle with +1 for circles, -1 for spokes and +i or -i for
 spirals, whatever their contrast and however they are turned. A ring of e^(i phi) answers the plain angle
-with the sign of a light or dark blob.
+with the sign of a light or dark blob. Rings of any other phase sum to nothing round a centre of symmetry,
+and so tell it from a corner or a straight edge.
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from lobula_kernels import rings
 from lobula_kernels.correlation import CorrelationBank
 from lobula_kernels.jit import C64, F32, I64
+from lobula_kernels.rings import ENERGY, FINE_LINES, LINES, POLARITY
 from lobula_models.frame import Frame
 from lobula_models.symmetry.canvas import Shape
 from lobula_models.symmetry.network import Network
 
-# Channel, turns of phase in one round, radius and half-width in cells.
-_FILTERS = (
-    (rings.FINE, 2, 1.2, 1.0),
-    (rings.FINE, 2, 2.5, 1.1),
-    (rings.FINE, 2, 3.7, 1.1),
-    (rings.COARSE, 2, 1.8, 1.4),
-    (rings.COARSE, 2, 3.4, 1.3),
-    (rings.POLARITY, 1, 2.1, 1.4),
-    (rings.POLARITY, 1, 3.6, 1.2),
-)
+Ring = tuple[int, int, float, float]
+"""Channel, turns of phase in one round, and radius and half-width in cells."""
+
 _WEAKEST = -6.0
 
 
-def ring_templates() -> C64:
-    """The filters in space, as `CorrelationBank` takes them."""
-    offsets = np.arange(-rings.REACH, rings.REACH + 1)
-    places = offsets + 1j * offsets[:, None]
-    templates = np.zeros((rings.RESPONSES, 3, *places.shape), np.complex64)
-    for output, (channel, turns, radius, half_width) in enumerate(_FILTERS):
-        profile = np.maximum(1 - np.abs(np.abs(places) - radius) / half_width, 0) * (places != 0)
-        templates[output, channel] = profile / profile.sum() * np.exp(1j * turns * np.angle(places))
-    return templates
+@dataclass(frozen=True)
+class Filters:
+    matched: tuple[Ring, ...]
+    """These answer the same however a thing is turned."""
+    vanishing: tuple[Ring, ...]
+
+    @property
+    def inputs(self) -> int:
+        return 2 * len(self.matched) + len(self.vanishing)
+
+    def templates(self) -> C64:
+        """The filters in space, as `CorrelationBank` takes them."""
+        offsets, filters = np.arange(-rings.REACH, rings.REACH + 1), self.matched + self.vanishing
+        places = offsets + 1j * offsets[:, None]
+        templates = np.zeros((len(filters), max(filters)[0] + 1, *places.shape), np.complex64)
+        for output, (channel, turns, radius, half_width) in enumerate(filters):
+            profile = np.maximum(1 - np.abs(np.abs(places) - radius) / half_width, 0)
+            profile[rings.REACH, rings.REACH] *= turns == 0
+            templates[output, channel] = profile / profile.sum() * np.exp(1j * turns * np.angle(places))
+        return templates
+
+    def inputs_from(self, responses: C64) -> F32:
+        """What the kernel gives its network, for responses with the filter as their last axis."""
+        matched, vanishing = np.split(responses, [len(self.matched)], axis=-1)
+        pairs = np.stack([matched.real, np.abs(matched.imag)], axis=-1).reshape(*matched.shape[:-1], -1)
+        return np.concatenate([pairs, np.abs(vanishing)], axis=-1, dtype=np.float32)
+
+
+FULL = Filters(
+    matched=(
+        (FINE_LINES, 2, 1.2, 1.0),
+        (FINE_LINES, 2, 2.7, 1.3),
+        (LINES, 2, 1.8, 1.4),
+        (LINES, 2, 3.4, 1.3),
+        (POLARITY, 1, 1.3, 1.1),
+        (POLARITY, 1, 3.4, 1.4),
+        (ENERGY, 0, 0.0, 2.2),
+        (ENERGY, 0, 2.5, 1.1),
+        (ENERGY, 0, 4.0, 1.0),
+    ),
+    vanishing=(
+        (FINE_LINES, 0, 1.8, 2.2),
+        (FINE_LINES, 1, 2.3, 1.8),
+        (FINE_LINES, 3, 2.6, 1.6),
+        (POLARITY, 0, 0.0, 2.2),
+        (POLARITY, 2, 2.6, 1.6),
+        (LINES, 1, 2.3, 1.8),
+    ),
+)
+QUICK = Filters(
+    matched=(
+        (LINES, 2, 1.2, 1.0),
+        (LINES, 2, 2.4, 1.2),
+        (LINES, 2, 3.6, 1.2),
+        (ENERGY, 0, 0.0, 2.4),
+        (ENERGY, 0, 3.6, 1.3),
+    ),
+    vanishing=((LINES, 0, 1.8, 2.2), (LINES, 1, 2.3, 1.8)),
+)
+"""For the largest levels of video, which hold three quarters of the cells and only the smallest things."""
+
+
+class Peaks:
+    """`rows` of (x, y, radius, strength), strongest first; unused ones have a radius of 0."""
+
+    def __init__(self, room: int) -> None:
+        self._none = np.tile(np.array([0, 0, 0, _WEAKEST], np.float32), (room, 1))
+        self.rows: F32 = self._none.copy()
+
+    def clear(self) -> None:
+        self.rows[:] = self._none
+
+    def places(self) -> F32:
+        """Rows of (x, y, radius) for the peaks that there are."""
+        return self.rows[: np.count_nonzero(self.rows[:, 2]), :3].copy()
 
 
 class RingSearch:
-    """`peaks` has room for `most` rows of (x, y, radius, strength), strongest first; unused ones have radius 0."""
-
-    def __init__(self, network: Network, shape: Shape, most: int) -> None:
+    def __init__(self, filters: Filters, network: Network, shape: Shape) -> None:
         self._network = network
-        self._bank = CorrelationBank(ring_templates(), shape)
+        self._bank = CorrelationBank(filters.templates(), shape)
         self._fields = self._bank.channels.view(np.float32)
         self._responses = self._bank.responses.view(np.float32)
-        self._none = np.tile(np.array([0, 0, 0, _WEAKEST], np.float32), (most, 1))
-        self.peaks = self._none.copy()
 
     def respond(self, frame: Frame, pieces: I64) -> C64:
         """Each filter's answer at every cell of one canvas; overwritten by the next call."""
@@ -57,11 +115,8 @@ class RingSearch:
         self._bank.correlate()
         return self._bank.responses
 
-    def find(self, frame: Frame, canvases: Iterable[I64]) -> F32:
-        self.peaks[:] = self._none
+    def add_peaks(self, frame: Frame, canvases: Iterable[I64], peaks: Peaks) -> None:
+        hidden, heads = self._network.hidden, self._network.heads
         for pieces in canvases:
             self.respond(frame, pieces)
-            rings.strongest_peaks(
-                self._responses, pieces, self._network.hidden, self._network.heads, self.peaks
-            )
-        return self.peaks
+            rings.strongest_peaks(self._responses, pieces, hidden, heads, peaks.rows)

@@ -11,7 +11,7 @@ from lobula_models.symmetry.follower import RingFollower
 from lobula_models.symmetry.model import SymmetryModel
 from lobula_models.symmetry.result import SymmetryResult
 from lobula_models.symmetry.settings import SymmetrySettings
-from lobula_models.symmetry.still import candidates_of, reported
+from lobula_models.symmetry.still import reported
 
 
 class SymmetryStage:
@@ -32,5 +32,5 @@ class SymmetryStage:
             raise InputError(
                 f"this stage was made for frames of size {self._size}, not {frame.size}; make another"
             )
-        pads, target = self._pads.step(frame, candidates_of(self._rings.search(frame)))
+        pads, target = self._pads.step(frame, self._rings.search(frame).places())
         return SymmetryResult(tuple(reported(pads, self._rings.follow(frame, pads), self._camera)), target)

@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from lobula_kernels.jit import F32
 from lobula_models.camera import Camera
 from lobula_models.frame import Frame
 from lobula_models.pad.finder import PadFinder
@@ -16,16 +13,11 @@ from lobula_models.symmetry.canvas import SMALLEST_PX, STILL_SHAPE, finest_level
 from lobula_models.symmetry.examiner import Examiner
 from lobula_models.symmetry.model import SymmetryModel, odds_of, score_of
 from lobula_models.symmetry.result import Detection
-from lobula_models.symmetry.search import RingSearch
+from lobula_models.symmetry.search import FULL, Peaks, RingSearch
 from lobula_models.symmetry.settings import SymmetrySettings
 
 _PEAKS = 192
 _ALIGNED = 24
-
-
-def candidates_of(peaks: F32) -> F32:
-    """Rows of (x, y, radius), as the pad's recogniser takes them."""
-    return np.ascontiguousarray(peaks[: np.count_nonzero(peaks[:, 2]), :3])
 
 
 def reported(pads: Sequence[Sighting], others: list[Detection], camera: Camera) -> list[Detection]:
@@ -44,14 +36,16 @@ class SymmetryDetector:
         model = SymmetryModel.load(settings.model)
         self._lowest_odds = odds_of(model.threshold if settings.threshold is None else settings.threshold)
         self._finest = finest_level(settings.smallest_px or SMALLEST_PX)
-        self._search = RingSearch(model.proposer, STILL_SHAPE, _PEAKS)
+        self._search = RingSearch(FULL, model.proposer, STILL_SHAPE)
+        self._peaks = Peaks(_PEAKS)
         self._examiner = Examiner(model.screen, model.verifier, _PEAKS, _ALIGNED)
 
     def detect(self, frame: Frame, camera: Camera = Camera()) -> list[Detection]:
         """Pads first, then other things, best first."""
-        peaks = self._search.find(frame, lay_out_whole(frame.size, self._finest))
-        pads = self._pads.find(frame, camera, candidates_of(peaks))
-        aligned, found = self._examiner.examine(frame, peaks), []
+        self._peaks.clear()
+        self._search.add_peaks(frame, lay_out_whole(frame.size, self._finest), self._peaks)
+        pads = self._pads.find(frame, camera, self._peaks.places())
+        aligned, found = self._examiner.examine(frame, self._peaks.rows), []
         for finding in findings.distinct(aligned, self._lowest_odds, pads)[: self._settings.max_detections]:
             findings.settle(frame, self._examiner, finding)
             symmetry = findings.describe(frame, self._examiner, finding)

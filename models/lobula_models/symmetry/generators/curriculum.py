@@ -12,7 +12,7 @@ from lobula_models.pad.design import pad_picture
 from lobula_models.symmetry.generators.paint import Rng, log_uniform, sprite
 from lobula_models.symmetry.generators.patterns import draw_pattern
 from lobula_models.symmetry.generators.scenes import Placing, paste, photograph, place_at_random
-from lobula_models.symmetry.generators.things import draw_flower, draw_landing_mark, draw_wheel
+from lobula_models.symmetry.generators.things import draw_flower, draw_landing_mark, draw_printed_mark, draw_wheel
 
 SCENE_SIZE = (384, 288)
 _THINGS_TRIED = 3
@@ -48,8 +48,10 @@ def _pad() -> U8:
 GENERAL = (
     Subject(draw_flower, 0.3, (55, 165), 45),
     Subject(draw_flower, 0.06, (22, 55), 45),
-    Subject(_any_pattern, 0.38, (10, 140), 50),
-    Subject(draw_landing_mark, 0.14, (10, 140), 55),
+    Subject(_any_pattern, 0.1, (10, 22), 50),
+    Subject(_any_pattern, 0.4, (22, 130), 50),
+    Subject(draw_landing_mark, 0.05, (10, 140), 55),
+    Subject(draw_printed_mark, 0.14, (16, 110), 60),
     Subject(draw_wheel, 0.08, (14, 80), 58),
     Subject(lambda _: (_pad(), 1.0), 0.04, (9, 170), 50),
 )

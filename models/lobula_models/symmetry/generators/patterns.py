@@ -83,6 +83,18 @@ def _waves(rng: Rng, order: int, mirrored: bool, side_px: int) -> F32:
     return np.asarray(0.5 + 0.5 * np.tanh(field / np.abs(field).max() * log_uniform(rng, 1.5, 20)), np.float32)
 
 
+def _tiles(rng: Rng, order: int, mirrored: bool, side_px: int) -> F32:
+    """One sector of random shades, as chequers or as a smooth mottle, repeated all round."""
+    radius, angle = polar_grid(side_px)
+    around = (angle * order / (2 * np.pi)) % 1
+    rows, cols = int(rng.integers(2, 8)), int(rng.integers(2, max(4, 20 // order)))
+    shades = rng.random((rows, cols), np.float32)
+    across = (np.abs(2 * around - 1) if mirrored else around) * cols - 0.5
+    blend = cv2.INTER_CUBIC if rng.random() < 0.5 else cv2.INTER_NEAREST
+    ink = cv2.remap(shades, across, radius * rows - 0.5, blend, borderMode=cv2.BORDER_WRAP)
+    return blurred(np.float32(ink > 0.5) if rng.random() < 0.5 else np.clip(ink, 0, 1), 0.6)
+
+
 def _unambiguous(ink: F32, order: int, mirrored: bool) -> bool:
     """Whether it plainly has this order and no higher one, and plainly is chiral if it should be."""
     middle = (len(ink) - 1) / 2
@@ -102,15 +114,15 @@ def draw_pattern(rng: Rng, order: int, mirrored: bool, side_px: int = 160) -> U8
 
     A mirrored one has an axis along x. It is printed on a disc, faded into the ground, or painted on it.
     """
-    ink, painted = _rings(rng, side_px), rng.random() < 0.5
+    ink, style = _rings(rng, side_px), (_shapes, _shapes, _waves, _tiles)[rng.integers(4)]
     for _ in range(_ATTEMPTS if order else 0):
-        ink = (_shapes if painted else _waves)(rng, order, mirrored, side_px)
+        ink = style(rng, order, mirrored, side_px)
         if _unambiguous(ink, order, mirrored):
             break
     dark, light = rng.uniform(0, 80), rng.uniform(160, 255)
     ground, figure = (dark, light) if rng.random() < 0.5 else (light, dark)
     backing = rng.random()
-    if backing < 0.25 and painted:
+    if backing < 0.2 and style is _shapes:
         return sprite(figure + (ground - figure) * (1 - ink) / 3, np.minimum(2.4 * ink, 1) * disc(side_px, 1))
     fade = rng.uniform(0.05, 0.3) if backing > 0.7 else 0.0
     return sprite(ground + (figure - ground) * ink, disc(side_px, 1, fade))

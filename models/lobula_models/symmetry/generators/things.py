@@ -83,28 +83,40 @@ def draw_flower(rng: Rng) -> tuple[U8, float]:
     return np.asarray(flower, np.uint8), float(np.sqrt(flower[..., 3].mean() / 255 * 4 / np.pi) * 1.08)
 
 
-def draw_landing_mark(rng: Rng) -> tuple[U8, float]:
-    """A ring round a letter or a cross, on a sheet, on a disc or painted on the ground."""
-    radius, line = 0.5, log_uniform(rng, 0.008, 0.08)
+def _marking(rng: Rng, radius: float, line: float) -> F32:
+    """A ring round an H, a cross or nothing, perhaps with a pointer."""
     ink = np.zeros(_SIZE, np.uint8)
-    half, stroke, letter = rng.uniform(0.08, 0.28), rng.uniform(0.15, 0.4), rng.integers(5)
+    half, stroke, letter = rng.uniform(0.08, 0.16 + 2 * line), rng.uniform(0.15, 0.4), rng.integers(5)
     posts = [(side * half * 0.7 - half * 1j, side * half * 0.7 + half * 1j) for side in (-1, 1)]
     strokes = [[*posts, (-0.7 * half, 0.7 * half)]] * 3 + [[(-half, half), (-half * 1j, half * 1j)], []]
     for start, end in strokes[letter]:
         fill(ink, bar(start, end, stroke * half), 255)
-    if rng.random() < 0.5:
-        pointer = rng.uniform(0.04, 0.1) * np.exp(2j * np.pi * np.arange(3) / 3) + rng.uniform(0.33, 0.6)
+    if rng.random() < 0.6:
+        pointer = rng.uniform(0.04, 0.1) * np.exp(2j * np.pi * np.arange(3) / 3) + rng.uniform(0.33, 0.5)
         fill(ink, pointer * 1j ** int(rng.integers(4)), 255)
-    paint = np.maximum(ink / np.float32(255), disc(_SIDE_PX, radius) - disc(_SIDE_PX, radius - line))
-    dark, light = rng.uniform(10, 90), rng.uniform(160, 255)
-    ground, figure = (light, dark) if rng.random() < 0.7 else (dark, light)
-    backing, sheet = rng.random(), np.zeros(_SIZE, np.uint8)
-    if backing < 0.2 and line > 0.02:
+    return np.maximum(ink / np.float32(255), disc(_SIDE_PX, radius) - disc(_SIDE_PX, radius - line))
+
+
+def draw_landing_mark(rng: Rng) -> tuple[U8, float]:
+    """Bold paint on the ground, on a disc or on a board."""
+    radius, backing, board = 0.5, rng.random(), np.zeros(_SIZE, np.uint8)
+    paint = _marking(rng, radius, log_uniform(rng, 0.02, 0.08))
+    ground, figure = rng.permutation([rng.uniform(10, 110), rng.uniform(160, 255)])
+    if backing < 0.25:
         return sprite(np.full(_SIZE, figure), paint), radius
-    length, width, offset = rng.uniform(0.55, 0.9), rng.uniform(0.53, 0.7), complex(*rng.normal(0, 0.025, 2))
-    outline = ellipse(0, width, width) if backing < 0.35 else bar(-length, length, 2 * width) + offset
-    fill(sheet, outline * 1j ** int(rng.integers(2)), 255)
-    return sprite(ground + (figure - ground) * paint, np.maximum(sheet / np.float32(255), paint)), radius
+    half = rng.uniform(0.52, 0.7)
+    fill(board, ellipse(0, half, half) if backing < 0.6 else bar(-half, half, 2 * half), 255)
+    return sprite(ground + (figure - ground) * paint, board / np.float32(255)), radius
+
+
+def draw_printed_mark(rng: Rng) -> tuple[U8, float]:
+    """Thin lines on a sheet of paper that does not lie flat, and that glare may all but wash out."""
+    radius, sheet = 0.5, np.zeros(_SIZE, np.uint8)
+    paint = _marking(rng, radius, log_uniform(rng, 0.004, 0.02)) * rng.uniform(0.35, 0.9)
+    length, width, offset = rng.uniform(0.58, 0.85), rng.uniform(0.52, 0.64), complex(*rng.normal(0, 0.03, 2))
+    fill(sheet, (bar(-length, length, 2 * width) + offset) * 1j ** int(rng.integers(2)), 255)
+    grey = rng.uniform(185, 270) * (1 - paint) * (1 + 0.015 * grain(rng, _SIZE, smooth=True))
+    return np.asarray(bent(rng, sprite(grey, sheet / np.float32(255)), rng.uniform(0, 4)), np.uint8), radius
 
 
 def draw_wheel(rng: Rng) -> tuple[U8, float]:
