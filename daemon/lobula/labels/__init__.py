@@ -1,0 +1,1 @@
+"""Reading labelled boxes: CSV, COCO JSON, YOLO and Pascal VOC."""

@@ -1,0 +1,91 @@
+"""Joining parts: the rotation-invariant signature of an object's graph (Mathew, 2014, section 4.9)."""
+
+import math
+
+from lobula_kernels.jit import F32, I64, helper, kernel
+
+# As in `windows`. Numba's cache would not notice a change to imported constants.
+_X, _Y, _SIZE, _SCORE = 0, 1, 2, 4
+_DISTANCE_TOLERANCE = 0.2
+"""A distance that is off by this share of the object's size is no better than a missing part."""
+_LOG_SIZE_TOLERANCE = 0.6
+
+
+def signature_length(slots: int) -> int:
+    return 1 + 2 * slots + slots * (slots + 1) // 2
+
+
+@helper
+def _spacing(a: F32, b: F32, size: float, usual: F32) -> float:
+    """From 1, if two nodes are one of the usual distances apart, down to 0."""
+    distance, best = math.hypot(a[_X] - b[_X], a[_Y] - b[_Y]) / size, 0.0
+    for expected in usual:
+        best = max(best, 1 - abs(distance - expected) / _DISTANCE_TOLERANCE)
+    return best
+
+
+@helper
+def _sizing(part: F32, size: float, usual: float) -> float:
+    return max(1 - abs(math.log(part[_SIZE] / (size * usual))) / _LOG_SIZE_TOLERANCE, 0.0)
+
+
+@kernel(
+    "void(f4[:, ::1], f4[:, ::1], i8[::1], i8[:, ::1], i8[::1], f4[::1], f4[:, :, ::1], i8[:, ::1], f4[:, ::1])"
+)
+def join(
+    objects: F32,
+    parts: F32,
+    kinds: I64,
+    spans: I64,
+    slots: I64,
+    sizes: F32,
+    distances: F32,
+    chosen: I64,
+    signatures: F32,
+) -> None:
+    """For each object, fill each slot with the likeliest free part (or -1), and write the graph's signature.
+
+    `parts` hold probabilities, and `spans` has the run of them that is near each object. `slots` and `kinds`
+    give the kind of part wanted and found. `sizes[kind]` and `distances[kind, kind]` are the usual ones as
+    shares of the object's size; the object's own centre is the last kind. The signature is the object's score,
+    then for each slot the part's probability and how well its size and its distances to earlier nodes agree,
+    each times that probability: a linear SVM could not prefer a middle value of the raw ratios.
+    """
+    count, centre = len(slots), len(sizes)
+    if chosen.shape != (len(objects), count) or signatures.shape != (
+        len(objects),
+        1 + count * (count + 5) // 2,
+    ):
+        raise ValueError("the signatures do not fit the slots")
+    for index in range(len(objects)):
+        whole, picks, out, at = objects[index], chosen[index], signatures[index], 1
+        out[0] = whole[_SCORE]
+        for slot in range(count):
+            kind, best, picks[slot] = slots[slot], 0.0, -1
+            for other in range(spans[index, 0], spans[index, 1]):
+                part = parts[other]
+                if kinds[other] != kind or abs(part[_X] - whole[_X]) > whole[_SIZE]:
+                    continue
+                merit = part[_SCORE] * _sizing(part, whole[_SIZE], sizes[kind])
+                merit *= _spacing(part, whole, whole[_SIZE], distances[kind, centre])
+                for earlier in range(slot):
+                    if picks[earlier] >= 0:
+                        agrees = _spacing(
+                            part, parts[picks[earlier]], whole[_SIZE], distances[kind, slots[earlier]]
+                        )
+                        merit *= 0.0 if picks[earlier] == other else 0.25 + agrees
+                if merit > best:
+                    best, picks[slot] = merit, other
+            for offset in range(3 + slot):
+                out[at + offset] = 0
+            if picks[slot] >= 0:
+                part = parts[picks[slot]]
+                out[at] = part[_SCORE]
+                out[at + 1] = part[_SCORE] * _sizing(part, whole[_SIZE], sizes[kind])
+                out[at + 2] = part[_SCORE] * _spacing(part, whole, whole[_SIZE], distances[kind, centre])
+                for earlier in range(slot):
+                    if picks[earlier] >= 0:
+                        pair, usual = parts[picks[earlier]], distances[kind, slots[earlier]]
+                        both = math.sqrt(part[_SCORE] * pair[_SCORE])
+                        out[at + 3 + earlier] = both * _spacing(part, pair, whole[_SIZE], usual)
+            at += 3 + slot

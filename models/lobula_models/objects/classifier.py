@@ -1,0 +1,76 @@
+"""Finding one kind of thing, be it a whole object or a part."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from lobula_kernels.jit import F32
+from lobula_kernels.objects import windows
+from lobula_models.frame import Frame
+from lobula_models.objects.scan import Scan, Tile, tiles
+from lobula_models.objects.verify import Verifier
+
+Mapper = Callable[[Callable[[Tile], F32], Iterable[Tile]], Iterable[F32]]
+"""`map`, or a thread pool's."""
+
+NO_WINDOWS: F32 = np.empty((0, windows.COLUMNS), np.float32)
+LOWEST_MARGIN = -1.0
+SCALE_STEP = 2**0.5
+_SMALLEST_WINDOW_PX = 10.0
+# The margin that a verified window loses for each factor of e by which its size is outside the range.
+_OUT_OF_RANGE = 3.0
+# The work on a picture unlike any in training is capped: this share of a tile's windows is verified at most.
+_MOST_CANDIDATES = 0.02
+_FEWEST_CANDIDATES = 16
+# Verified windows have been centred already, so that one should outweigh its weaker neighbours.
+_VERIFIED_SHARPNESS = 3.0
+
+
+def scanned_sizes(range_px: tuple[float, float]) -> tuple[float, ...]:
+    """A window finds objects up to half a step from its own size, so the ends of the range need none."""
+    slack = SCALE_STEP**0.4
+    first = max(min(range_px[0] * slack, math.sqrt(range_px[0] * range_px[1])), _SMALLEST_WINDOW_PX)
+    steps = max(math.ceil(math.log(range_px[1] / slack / first, SCALE_STEP)), 0)
+    return tuple(first * SCALE_STEP**step for step in range(steps + 1))
+
+
+def candidates(scan: Scan, frame: Frame, tile: Tile) -> F32:
+    """The scan's best local peaks in one tile."""
+    found = scan.search(frame, tile, peaks=True)
+    most = _FEWEST_CANDIDATES + int(_MOST_CANDIDATES * tile.rows * tile.columns)
+    return found if len(found) <= most else found[np.argsort(-found[:, windows.SCORE])[:most]]
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    label: str
+    range_px: tuple[float, float]
+    """The smallest and the largest size that is sought."""
+    scan: Scan
+    verifier: Verifier | None
+    overlap: float
+    """Windows that overlap more (intersection over union) are one object."""
+
+    @cached_property
+    def sizes_px(self) -> tuple[float, ...]:
+        return scanned_sizes(self.range_px)
+
+    def find(self, frame: Frame, mapper: Mapper = map) -> F32:
+        """Rows of (x, y, size, angle, margin), best first."""
+        pieces = mapper(partial(self._search, frame), tiles(frame.size, self.sizes_px))
+        found = np.concatenate([NO_WINDOWS, *pieces])
+        found = found[np.argsort(found[:, windows.Y], kind="stable")]
+        best_first, merged = np.argsort(-found[:, windows.SCORE], kind="stable"), np.empty_like(found)
+        sharpness = _VERIFIED_SHARPNESS if self.verifier else 0.0
+        return merged[: windows.merge(found, best_first, self.overlap, sharpness, merged)]
+
+    def _search(self, frame: Frame, tile: Tile) -> F32:
+        if self.verifier is None:
+            return self.scan.search(frame, tile, peaks=False)
+        found = self.verifier.judge(frame, candidates(self.scan, frame, tile))
+        sizes_px = found[:, windows.SIZE]
+        found[:, windows.SCORE] -= _OUT_OF_RANGE * np.abs(np.log(sizes_px / sizes_px.clip(*self.range_px)))
+        return found[found[:, windows.SCORE] > LOWEST_MARGIN]

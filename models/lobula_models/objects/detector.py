@@ -1,0 +1,58 @@
+"""Finding the objects of one model or several in a frame."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from lobula_kernels.objects.windows import SCORE
+from lobula_models.camera import Camera
+from lobula_models.errors import InputError
+from lobula_models.frame import Frame
+from lobula_models.objects.classifier import Mapper
+from lobula_models.objects.model import ObjectModel
+from lobula_models.objects.parts import Graphs
+from lobula_models.objects.result import ObjectDetection, Part
+from lobula_models.objects.settings import ObjectSettings
+from lobula_models.objects.storage import load_object_model
+
+# A part that is less likely than this still counts towards its object, but is not reported.
+_LOWEST_PART_SCORE = 0.2
+
+
+class ObjectDetector:
+    """For pictures of any size. `models` that are in memory already are used beside the settings' files."""
+
+    def __init__(self, settings: ObjectSettings, models: Sequence[ObjectModel] = ()) -> None:
+        loaded = [*models, *map(load_object_model, dict.fromkeys(settings.models))]
+        if not loaded:
+            raise InputError("there is no object model; give --model a file made by `lobula train object`")
+        self.models = [model.resized(settings.smallest_px, settings.largest_px) for model in loaded]
+        self._threshold = settings.threshold
+        self._mapper: Mapper = map
+        if settings.threads > 1:
+            self._mapper = ThreadPoolExecutor(settings.threads, "objects").map
+
+    def detect(self, frame: Frame, camera: Camera = Camera(), most: int | None = None) -> list[ObjectDetection]:
+        """Best first, and no more than `most`."""
+        found = [each for model in self.models for each in self._detections(model, frame, camera, most)]
+        return sorted(found, key=lambda detection: -detection.score)[:most]
+
+    def _detections(
+        self, model: ObjectModel, frame: Frame, camera: Camera, most: int | None
+    ) -> Iterator[ObjectDetection]:
+        found, graphs = model.find(frame, self._mapper)
+        scores = model.platt(found[:most, SCORE])
+        count = np.count_nonzero(scores >= (model.threshold if self._threshold is None else self._threshold))
+        rows = zip(found[:count].tolist(), scores.tolist(), camera.directions(found[:count, :2]), strict=False)
+        for index, ((x, y, size, *_), score, direction) in enumerate(rows):
+            parts = tuple(_parts(model, graphs, index)) if graphs else ()
+            yield ObjectDetection(x, y, size / 2, score, model.whole.label, parts, direction)
+
+
+def _parts(model: ObjectModel, graphs: Graphs, index: int) -> Iterator[Part]:
+    for row in graphs.chosen[index].tolist():
+        if model.parts and row >= 0:
+            x, y, size, _, score = graphs.parts[row].tolist()
+            if score >= _LOWEST_PART_SCORE:
+                yield Part(x, y, size / 2, score, model.parts.classifiers[graphs.kinds[row]].label)

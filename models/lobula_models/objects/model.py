@@ -1,0 +1,46 @@
+"""A trained detector of one class."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lobula_kernels.jit import F32
+from lobula_kernels.objects.windows import SCORE
+from lobula_models.frame import Frame
+from lobula_models.objects.classifier import Classifier, Mapper
+from lobula_models.objects.machines import Platt
+from lobula_models.objects.parts import Graphs, PartModel
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectModel:
+    whole: Classifier
+    parts: PartModel | None = None
+    platt: Platt = Platt()
+    threshold: float = 0.5
+
+    def find(self, frame: Frame, mapper: Mapper = map) -> tuple[F32, Graphs | None]:
+        """Windows with their margins, best first, and the parts of each if the model has any."""
+        found = self.whole.find(frame, mapper)
+        if self.parts is None or not len(found):
+            return found, None
+        graphs = self.parts.join(found, self.parts.find(frame, mapper))
+        found[:, SCORE] = self.parts.machine(graphs.signatures)[:, 0]
+        order = np.argsort(-found[:, SCORE], kind="stable")
+        return found[order], replace(graphs, chosen=graphs.chosen[order], signatures=graphs.signatures[order])
+
+    def resized(self, smallest_px: float | None, largest_px: float | None) -> "ObjectModel":
+        """The same model, searching for objects of other sizes. None keeps that end of the range."""
+        low, high = self.whole.range_px
+        smallest_px, largest_px = (
+            smallest_px or min(low, largest_px or low),
+            largest_px or max(high, smallest_px or 0),
+        )
+
+        def stretched(classifier: Classifier) -> Classifier:
+            own_low, own_high = classifier.range_px
+            ends = own_low * smallest_px / low, own_high * largest_px / high
+            return replace(classifier, range_px=(min(ends), max(ends)))
+
+        parts = self.parts and replace(self.parts, classifiers=tuple(map(stretched, self.parts.classifiers)))
+        return replace(self, whole=stretched(self.whole), parts=parts)

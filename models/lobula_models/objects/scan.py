@@ -1,0 +1,105 @@
+"""The dense search: every window of every scale, a tile at a time, so that memory does not grow."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lobula_kernels.jit import F32, F64
+from lobula_kernels.objects import integral_dft, sampling, windows
+from lobula_models.frame import Frame, Size
+from lobula_models.objects.machines import Affine, Gaussian
+from lobula_models.objects.regions import CELL_PX, MARGIN_CELLS, WINDOW_CELLS, WINDOW_PX, Regions
+from lobula_models.objects.scratch import scratch
+
+# Rows of whole vectors leave no scalar remainder, and one more vector holds the margins.
+_VECTOR = 16
+_TILE_COLUMNS = integral_dft.MAX_LANES - _VECTOR
+_TILE_ROWS = 96
+_SAMPLE_LANES = 64
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A block of windows of one size, the first centred on (x, y)."""
+
+    x: float
+    y: float
+    size_px: float
+    rows: int
+    columns: int
+
+
+def tiles(size: Size, sizes_px: Sequence[float]) -> Iterator[Tile]:
+    for size_px in sizes_px:
+        stride_px = size_px / WINDOW_CELLS
+        # An object whose centre is within a stride of the edge is nearly half outside.
+        columns, rows = (max(int(length / stride_px) - 1, 0) for length in size)
+        x, y = (size[0] - 1 - (columns - 1) * stride_px) / 2, (size[1] - 1 - (rows - 1) * stride_px) / 2
+        for top, height in _spans(rows, _TILE_ROWS, 1):
+            for left, width in _spans(columns, _TILE_COLUMNS, _VECTOR):
+                yield Tile(x + left * stride_px, y + top * stride_px, size_px, height, width)
+
+
+def _spans(length: int, longest: int, multiple: int) -> Iterator[tuple[int, int]]:
+    """Starts and lengths of near-equal pieces."""
+    pieces = max(math.ceil(length / longest), 1)
+    step = max(math.ceil(length / pieces / multiple), 1) * multiple
+    return ((start, min(step, length - start)) for start in range(0, length, step))
+
+
+def _cells(pixels: F32, regions: Regions) -> F32:
+    rows, columns = ((length - 2 * regions.reach) // CELL_PX for length in pixels.shape[:2])
+    cells = scratch("cells", rows, columns, 2 * regions.orders + 1, pixels.shape[2])
+    integral_dft.cell_spectra(pixels, CELL_PX, regions.reach, regions.centres, cells)
+    return cells
+
+
+def _integrated(cells: F32) -> F64:
+    table = scratch("table", len(cells) + 1, cells.shape[1], cells.shape[2] + 1, dtype=np.float64)
+    table[0] = 0
+    integral_dft.integrate(cells, table[1:])
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    regions: Regions
+    machine: Affine | Gaussian
+    lowest: float
+    """Windows that score no more are dropped."""
+
+    def search(self, frame: Frame, tile: Tile, peaks: bool) -> F32:
+        """The tile's windows that pass, as rows of (x, y, size, angle, score)."""
+        lanes, reach = math.ceil(tile.columns / _VECTOR) * _VECTOR, self.regions.reach
+        rows = tile.rows + 2 * MARGIN_CELLS - 1
+        pixels = scratch("pixels", rows * CELL_PX + 2 * reach, CELL_PX + 2 * reach, lanes + _VECTOR)
+        step_px, pyramid = tile.size_px / WINDOW_PX, frame.pyramid
+        back_px = (MARGIN_CELLS * CELL_PX + reach - 0.5) * step_px
+        left, top = tile.x - back_px, tile.y - back_px
+        sampling.sample_tile(pyramid.gray, pyramid.flat, pyramid.table, left, top, step_px, CELL_PX, pixels)
+        table = _integrated(_cells(pixels, self.regions)[:, 0])
+        scores = self.regions.scores(table, tile.rows, lanes, self.machine)
+        found = scratch("windows", scores.size, windows.COLUMNS)
+        stride_px = tile.size_px / WINDOW_CELLS
+        count = windows.pick(
+            scores, tile.columns, self.lowest, peaks, tile.x, tile.y, stride_px, tile.size_px, found
+        )
+        return found[:count].copy()
+
+
+def window_features(frame: Frame, poses: F32, choices: Sequence[Regions]) -> list[F32]:
+    """What the scan would see at each pose (x, y, size, angle), for regions that share their spectra."""
+    side, pyramid = 2 * MARGIN_CELLS, frame.pyramid
+    pixels = np.zeros((*[side * CELL_PX + 2 * choices[0].reach] * 2, _SAMPLE_LANES), np.float32)
+    found = [np.empty((len(poses), regions.count), np.float32) for regions in choices]
+    for start in range(0, len(poses), _SAMPLE_LANES):
+        batch = poses[start : start + _SAMPLE_LANES]
+        sampling.sample_patches(pyramid.gray, pyramid.flat, pyramid.table, batch, WINDOW_PX, pixels)
+        # Stacked into one tall strip, the patches go through the same steps as a tile.
+        cells = _cells(pixels, choices[0])[..., : len(batch)].transpose(3, 0, 2, 1)
+        table = _integrated(np.ascontiguousarray(cells.reshape(-1, *cells.shape[2:])))
+        for regions, out in zip(choices, found, strict=True):
+            out[start : start + len(batch)] = regions.features(table, len(table) - side, 1)[::side, 0]
+    return found

@@ -1,0 +1,19 @@
+"""Working arrays that each thread keeps, so that a steady stream of frames allocates nothing large."""
+
+import math
+import threading
+
+import numpy as np
+
+from lobula_kernels.jit import Array
+
+_kept = threading.local()
+
+
+def scratch(name: str, *shape: int, dtype: type[np.generic] = np.float32) -> Array:
+    """An array with old contents, valid until this thread next asks for the same name."""
+    size, buffers = math.prod(shape), vars(_kept)
+    if name not in buffers or buffers[name].size < size:
+        buffers[name] = np.zeros(size, dtype)
+    view: Array = buffers[name][:size].reshape(shape)
+    return view

@@ -1,0 +1,53 @@
+"""Finding which way each example points, since boxes do not say."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lobula_kernels.jit import F32, F64
+from lobula_kernels.objects import windows
+from lobula_models.objects.training.scenes import Scene
+from lobula_models.objects.verify import ANGLES, describe
+
+_SEEDS = 8
+_ROUNDS = 6
+_MOST_COMPARED = 400
+_DAMPING = 3.0
+
+
+def headings(scenes: Sequence[Scene], background: F32, rng: np.random.Generator) -> F64:
+    """For every thing, plain and mirrored, the angle at which its patch looks most like all the others'.
+
+    Patches are whitened against `background` ones first, so that what any picture has does not count.
+    """
+    variances, axes = np.linalg.eigh(np.cov(background.T))
+    whiten = (axes / np.sqrt(variances + _DAMPING * variances.mean() + 1e-9)).astype(np.float32)
+    mean = background.mean(axis=0)
+    views = np.concatenate([(_views(scene) - mean) @ whiten for scene in scenes]).reshape(-1, ANGLES, len(mean))
+    views -= views.mean(axis=1, keepdims=True)
+    views /= np.linalg.norm(views, axis=2, keepdims=True) + 1e-9
+    some = views[rng.permutation(len(views))[:_MOST_COMPARED]]
+    template = max((_congeal(some, seed[0]) for seed in some[:_SEEDS]), key=lambda found: found @ found)
+    poses = np.zeros((len(views), windows.COLUMNS), np.float32)
+    poses[:, windows.SIZE] = np.tile([1, -1], len(views) // 2)
+    windows.turn(poses, views @ template)
+    return poses[:, windows.ANGLE].reshape(-1, 2).astype(np.float64)
+
+
+def _views(scene: Scene) -> F32:
+    poses = np.repeat(scene.truth, 2 * ANGLES, axis=0)
+    hands = np.tile(np.repeat([1, -1], ANGLES), len(scene.truth))
+    poses[:, windows.SIZE] *= hands
+    poses[:, windows.ANGLE] = hands * np.tile(np.arange(ANGLES), 2 * len(scene.truth)) * 2 * np.pi / ANGLES
+    return describe(scene.frame, poses)
+
+
+def _congeal(views: F32, template: F32) -> F32:
+    """Turn every example to match the template, average them into the next, and repeat."""
+    own = np.zeros_like(views[:, 0])
+    for _ in range(_ROUNDS):
+        # Leaving each example's own share out keeps it from holding on to a wrong angle.
+        matches = np.einsum("nad,nd->na", views, template - own)
+        own = views[np.arange(len(views)), matches.argmax(axis=1)] / len(views)
+        template = own.sum(axis=0)
+    return template

@@ -1,0 +1,65 @@
+"""The second look: each candidate is turned to the object's own axes, centred, and judged there."""
+
+from dataclasses import dataclass
+
+from lobula_kernels.jit import F32
+from lobula_kernels.objects import features, integral_dft, sampling, windows
+from lobula_models.frame import Frame
+from lobula_models.objects.machines import Affine, Gaussian
+from lobula_models.objects.scratch import scratch
+
+ANGLES = 24
+_OBJECT_PX = 28
+_CELL_PX = 2
+_CELLS = 16
+_CHANNELS = 9
+_FLOOR = 4.0
+_BATCH = 64
+_VECTOR = 16
+_UNROUNDED = integral_dft.bin_centres(0)
+PATCH_FEATURES = (_CELLS // 2 - 1) ** 2 * _CHANNELS
+
+
+def describe(frame: Frame, poses: F32) -> F32:
+    """A grid of orientation spectra at each pose (x, y, size, angle). The next call overwrites the result."""
+    found, pyramid, side = scratch("patches", len(poses), PATCH_FEATURES), frame.pyramid, _CELLS * _CELL_PX + 2
+    for start in range(0, len(poses), _BATCH):
+        batch = poses[start : start + _BATCH]
+        lanes = -(-len(batch) // _VECTOR) * _VECTOR
+        pixels = scratch("pixels", side, side, lanes)
+        cells = scratch("cells", _CELLS, _CELLS, _CHANNELS, lanes)
+        sampling.sample_patches(pyramid.gray, pyramid.flat, pyramid.table, batch, _OBJECT_PX, pixels)
+        integral_dft.cell_spectra(pixels, _CELL_PX, 1, _UNROUNDED, cells)
+        features.describe_patches(cells, _FLOOR, found[start : start + _BATCH])
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Aligner:
+    templates: Affine
+    """One response for each of `ANGLES` ways that the object may point."""
+    lowest: float
+    """Candidates whose best response is no more are dropped."""
+    steps: Affine
+    """From a patch to the shift, scaling and turn that centre the object in it."""
+
+    def turn(self, frame: Frame, found: F32) -> None:
+        windows.turn(found, self.templates(describe(frame, found)))
+
+    def centre(self, frame: Frame, found: F32) -> None:
+        windows.move(found, self.steps(describe(frame, found)))
+
+
+@dataclass(frozen=True, eq=False)
+class Verifier:
+    aligner: Aligner
+    projection: Affine
+    machine: Gaussian
+
+    def judge(self, frame: Frame, found: F32) -> F32:
+        """The candidates that deserve a score, moved onto their objects and scored."""
+        self.aligner.turn(frame, found)
+        found = found[found[:, windows.SCORE] > self.aligner.lowest]
+        self.aligner.centre(frame, found)
+        found[:, windows.SCORE] = self.machine(self.projection(describe(frame, found)))
+        return found
