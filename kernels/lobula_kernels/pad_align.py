@@ -25,6 +25,8 @@ _MISFIT_FLOOR = 0.05
 # The slopes ignore what brightness and contrast absorb, so plain steps fall short by about this much.
 _OVERSTEP = 1.25
 _DAMPING = 0.002
+# A fit is given up unless it has matched this share for every round so far.
+_HOPELESS = 0.06
 
 
 @helper
@@ -192,41 +194,72 @@ def _apply(step: F64, reach: float, h: F64, blur: F64) -> float:
     return moved
 
 
-@kernel("f8(f4[:, ::1], i8, f4[:, ::1], UniTuple(f8, 3), f8[:, ::1], f8[::1], f8[:, ::1], i8, f8, f8)")
+@helper
+def _compose(h: F64, affine: F64, undo: bool) -> None:
+    """Multiply `h` from the right by an affine map or its inverse."""
+    a, b, x, c, d, y = affine[0, 0], affine[0, 1], affine[0, 2], affine[1, 0], affine[1, 1], affine[1, 2]
+    if undo:
+        scale = 1 / (a * d - b * c)
+        a, b, c, d = d * scale, -b * scale, -c * scale, a * scale
+        x, y = -a * x - b * y, -c * x - d * y
+    for row in range(3):
+        first, second = h[row, 0], h[row, 1]
+        h[row, 0], h[row, 1] = first * a + second * c, first * b + second * d
+        h[row, 2] += first * x + second * y
+
+
+@helper
+def _prepare(work: F32, width: int, h: F64) -> None:
+    """Mark the samples that have all their neighbours, and scale `h` to a depth of 1 in the middle."""
+    count, depth = work.shape[1], h[2, 2]
+    work[_INNER] = 0
+    for start in range(width, count - width, width):
+        work[_INNER, start + 1 : start + width - 1] = 1
+    work[_SLOPES:, : width + 1], work[_SLOPES:, count - width - 1 :] = 0, 0
+    for entry in range(9):
+        h[entry // 3, entry % 3] /= depth
+
+
+@kernel("f8(f4[:, ::1], i8, f4[:, ::1], UniTuple(f8, 3), f8[:, ::1], f8[:, ::1], f8[::1], i8, f8, f8)")
 def align(
     work: F32,
     width: int,
     texture: F32,
     rim: tuple[float, float, float],
-    pad_from_local: F64,
+    local_from_plane: F64,
+    pad_from_plane: F64,
     blur: F64,
-    system: F64,
     rounds: int,
     settled: float,
     keystone_damping: float,
 ) -> float:
-    """Improve `pad_from_local` and `blur` until a step is under `settled` samples. Returns the matched share.
+    """Improve `pad_from_plane` and `blur` until a step is under `settled` samples. Returns the matched share.
 
     Rows DRAWN, MASK, U and V of `work` are left as they were before that last step.
     """
-    count = work.shape[1]
+    count, h = work.shape[1], pad_from_plane
     if work.shape[0] != WORK_ROWS or width < BLOCK or width % BLOCK or count % (BLOCK * width) or not count:
         raise ValueError("the patch must be whole blocks")
-    if system.shape != (_UNKNOWNS, _UNKNOWNS + 1) or not texture.shape[0] == texture.shape[1] > 1:
+    if not (
+        h.shape == local_from_plane.shape == (3, 3)
+        and blur.size == 3
+        and texture.shape[0] == texture.shape[1] > 1
+    ):
         raise ValueError("the buffers have the wrong shape")
-    work[_INNER] = 0
-    for start in range(width, count - width, width):
-        work[_INNER, start + 1 : start + width - 1] = 1
-    work[_SLOPES:, : width + 1], work[_SLOPES:, count - width - 1 :] = 0, 0
+    _compose(h, local_from_plane, True)
+    _prepare(work, width, h)
     _bound_blur(blur)
-    matched = 0.0
-    for _ in range(rounds):
-        _project(work, pad_from_local, rim)
+    system, matched = np.empty((_UNKNOWNS, _UNKNOWNS + 1)), 0.0
+    for done in range(rounds):
+        _project(work, h, rim)
         _draw(work, texture)
         _diffuse(work, width, blur)
         matched = _weigh_blocks(work, width)
+        if matched < _HOPELESS * done:
+            break
         _fill_slopes(work, width)
         _solve(work, system, keystone_damping)
-        if _apply(system[:, _UNKNOWNS], 0.35 * math.sqrt(count), pad_from_local, blur) < settled:
+        if _apply(system[:, _UNKNOWNS], 0.35 * math.sqrt(count), h, blur) < settled:
             break
+    _compose(h, local_from_plane, False)
     return matched

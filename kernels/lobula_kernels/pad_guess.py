@@ -15,7 +15,7 @@ f32 = np.float32
 SIDE = 32
 RINGS = 14
 SPOKES = 32
-SHIFTS = 32
+SHIFTS = 24
 HARMONICS = 8
 RING_STEP = 0.13
 """Each ring's radius is exp(-RING_STEP) times that of the one before."""
@@ -39,6 +39,8 @@ _TAPER = np.clip((SIDE / 2 - 1 - np.hypot(_X, _Y)) / 4, 0, 1).astype(f32)
 # The sine of the angle by which an edge may stray from the ellipses and still count, round by round.
 _TOLERANCES = (0.6, 0.4, 0.3, 0.2, 0.2)
 _CLIP = 0.5
+# Past this shift the patch holds just the pad's middle, which is plainer and more often matched by chance.
+_SHIFT_ODDS = (1 - 0.015 * np.maximum(np.arange(SHIFTS) - 9, 0)).astype(f32)
 SCRATCH_SHAPE = (4, _COUNT)
 PAD_SHAPE = (2 * HARMONICS + 2, SHIFTS + RINGS - 1)
 
@@ -181,7 +183,8 @@ def _correlate(cross: F32, sums: F32, scores: F32) -> None:
         drawn_spread = drawn2[shift] - drawn[shift] ** 2 * per_share + f32(1e-3)
         cross[0, shift] -= seen[shift] * drawn[shift] * per_share
         # A match over few rings is worth less than one over all.
-        share[shift] = math.sqrt(math.sqrt(share[shift]) / max(seen_spread * drawn_spread, f32(1e-9)))
+        spread = max(seen_spread * drawn_spread, f32(1e-9))
+        share[shift] = _SHIFT_ODDS[shift] * math.sqrt(math.sqrt(share[shift]) / spread)
     for turn in range(SPOKES):
         out = scores[turn]
         for shift in range(out.size):
@@ -227,7 +230,7 @@ def guess(patch: F32, valid: F32, pad: F32, slant: float, scratch: F32) -> tuple
     # Lengths that the compiler cannot see, or it unrolls the short loops in place of vectorising them.
     polar = scratch[0, : RINGS * SPOKES].reshape(RINGS, -1)
     cross = scratch[1, : 2 * HARMONICS * SHIFTS].reshape(2 * HARMONICS, -1)
-    sums, scores = scratch[2, : 5 * SHIFTS].reshape(5, -1), scratch[3].reshape(SPOKES, -1)
+    sums, scores = scratch[2, : 5 * SHIFTS].reshape(5, -1), scratch[3, : SPOKES * SHIFTS].reshape(SPOKES, -1)
     _unwrap(patch, valid, x, y, axes, polar)
     _cross_spectra(polar, pad, cross, sums)
     _correlate(cross, sums, scores)

@@ -56,9 +56,14 @@ def _cosine(sums: F32) -> float:
     return float(sums[_PD] / math.sqrt(sums[_PP] * sums[_DD] + 1e-6))
 
 
-@kernel("UniTuple(f8, 7)(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-def judge(patch: F32, drawn: F32, mask: F32, us: F32, vs: F32, cells: F32) -> tuple[float, ...]:
-    """The fields of `Evidence`. `us` and `vs` are the samples' places on the pad; `cells` is scratch."""
+@kernel("UniTuple(f8, 5)(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+def judge(
+    patch: F32, drawn: F32, mask: F32, us: F32, vs: F32, cells: F32
+) -> tuple[float, float, float, float, float]:
+    """The length of the drawing's edges, then the shares that are matched, exact, matched spokes and clutter.
+
+    `us` and `vs` are the samples' places on the pad; `cells` is scratch.
+    """
     if not patch.shape == drawn.shape == mask.shape == us.shape == vs.shape:
         raise ValueError("the arrays must share one shape")
     if cells.shape != (patch.size // CELL**2, SUMS) or patch.shape[0] % CELL or patch.shape[1] % CELL:
@@ -82,4 +87,4 @@ def judge(patch: F32, drawn: F32, mask: F32, us: F32, vs: F32, cells: F32) -> tu
         unexplained = (sums[_PP] - max(gain, 0) * sums[_PD]) / contrast**2 / (sums[_COUNT] + 1e-6)
         clutter += sums[_COUNT] * _ramp(unexplained, 0.01, 0.08)
         area += sums[_COUNT]
-    return edges / 2, matched / edges, exact / edges, spokes_matched / spokes, spokes, clutter / area, contrast
+    return edges / 2, matched / edges, exact / edges, spokes_matched / spokes, clutter / area

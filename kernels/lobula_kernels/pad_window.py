@@ -108,9 +108,9 @@ def frame_patch(grid: F64, cell_px: float, x: float, y: float, step: float, loca
 
 @kernel("void(f8[:, :, ::1], f8, f8, f8, f8, f8[:, ::1], f4[:, :, ::1])")
 def place_samples(
-    grid: F64, cell_px: float, left: float, top: float, step: float, local_from_plane: F64, places: F32
+    grid: F64, cell_px: float, x: float, y: float, step: float, local_from_plane: F64, places: F32
 ) -> None:
-    """Fill `places[0]` and `places[1]` with the local x and y of each sample."""
+    """Fill `places[0]` and `places[1]` with the local x and y of each sample of that patch."""
     m, (_, height, width) = local_from_plane, places.shape
     for row in range(height):
         if grid.shape[0] == grid.shape[1] == 2:  # No distortion.
@@ -118,6 +118,7 @@ def place_samples(
                 places[0, row, col], places[1, row, col] = col - (width - 1) / 2, row - (height - 1) / 2
             continue
         for col in range(width):
-            x, y = on_plane(grid, cell_px, left + col * step, top + row * step)
-            places[0, row, col] = m[0, 0] * x + m[0, 1] * y + m[0, 2]
-            places[1, row, col] = m[1, 0] * x + m[1, 1] * y + m[1, 2]
+            right, down = (col - (width - 1) / 2) * step, (row - (height - 1) / 2) * step
+            plane_x, plane_y = on_plane(grid, cell_px, x + right, y + down)
+            places[0, row, col] = m[0, 0] * plane_x + m[0, 1] * plane_y + m[0, 2]
+            places[1, row, col] = m[1, 0] * plane_x + m[1, 1] * plane_y + m[1, 2]

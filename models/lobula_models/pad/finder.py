@@ -7,9 +7,10 @@ from typing import NamedTuple
 from lobula_kernels.jit import F32
 from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame
-from lobula_models.pad.fit import Fitter, Placement
+from lobula_models.pad import verdict
+from lobula_models.pad.fit import FINE, ROUGH, Evidence, Fitter, Placement, turned
 from lobula_models.pad.guess import Guess, Guesser
-from lobula_models.pad.model import load_pad
+from lobula_models.pad.model import SAMPLE_SIDES, load_pad
 from lobula_models.pad.plane import plane_of
 from lobula_models.pad.result import Sighting
 from lobula_models.pad.settings import PadSettings
@@ -18,6 +19,8 @@ from lobula_models.pad.settings import PadSettings
 class Match(NamedTuple):
     placement: Placement
     score: float
+    oriented: bool = True
+    """False while the pad might as well be turned by one of its rival turns."""
 
 
 class Effort(NamedTuple):
@@ -31,10 +34,12 @@ class Effort(NamedTuple):
 
 STILL = Effort(candidates=128, fits=8, correlation=0.33)
 _FIRST_SLANT = 0.7
+_LEAST_EXPLAINED = 0.4
+_Fit = tuple[Placement, Evidence]
 
 
 def covers(matches: Iterable[Match], x: float, y: float) -> bool:
-    return any(math.hypot(x - pad.x, y - pad.y) < pad.radius for pad, _ in matches)
+    return any(math.hypot(x - pad.x, y - pad.y) < pad.radius for pad, *_ in matches)
 
 
 class PadFinder:
@@ -52,7 +57,7 @@ class PadFinder:
         """The pads at `candidates`, rows that start with x, y and radius, the likeliest first."""
         self.look_through(camera)
         matches = sorted(self.search(frame, candidates, STILL), key=lambda match: -match.score)
-        directions = camera.directions([(pad.x, pad.y) for pad, _ in matches]) if matches else []
+        directions = camera.directions([(pad.x, pad.y) for pad, *_ in matches]) if matches else []
         return [self.sighting(match, ray) for match, ray in zip(matches, directions, strict=True)]
 
     def search(self, frame: Frame, candidates: F32, effort: Effort, known: Sequence[Match] = ()) -> list[Match]:
@@ -84,18 +89,34 @@ class PadFinder:
 
     def settle(self, frame: Frame, rough: Placement) -> Match | None:
         """The pad, if it lies roughly so."""
-        placement = self._fitter.refine(
-            frame, self.plane, self.model, rough, self.model.samples - 8, 8, 0.2, 0.5
-        )
-        return self.measure(frame, placement) if placement and self._fitter.matched > 0.4 else None
-
-    def measure(self, frame: Frame, near: Placement) -> Match | None:
-        """The pad, if it lies very nearly so."""
-        placement = self._fitter.refine(frame, self.plane, self.model, near, self.model.samples, 8, 0.08, 0.002)
-        if placement is None:
+        near = self._fitter.refine(frame, self.plane, self.model, rough, self.model.samples - 8, ROUGH)
+        if near is None or self._fitter.explained < _LEAST_EXPLAINED:
             return None
-        e = self._fitter.evidence()
-        return Match(placement, e.matched) if e.edges > 60 and e.exact > 0.45 and e.spokes > 0.5 else None
+        return self.measure(frame, near, orient=True)
+
+    def measure(self, frame: Frame, near: Placement, orient: bool = False) -> Match | None:
+        """The pad, if it lies very nearly so or, with `orient`, so but for one of its rival turns."""
+        best, oriented = self._weigh(frame, near, self.model.samples), True
+        if best and orient and self.model.rival_turns_rad:
+            best, oriented = self._orient(frame, best)
+        if best is None or not verdict.possible(best[1]):
+            return None
+        if not verdict.clear(best[1], self.model):
+            best = self._weigh(frame, best[0], min(self.model.samples + 16, SAMPLE_SIDES[-1]))
+            if best is None or not verdict.enough_of_it(best[1], self.model):
+                return None
+        return Match(best[0], best[1].matched, oriented)
+
+    def _weigh(self, frame: Frame, near: Placement | None, samples: int) -> _Fit | None:
+        placement = near and self._fitter.refine(frame, self.plane, self.model, near, samples, FINE)
+        return (placement, self._fitter.evidence()) if placement else None
+
+    def _orient(self, frame: Frame, first: _Fit) -> tuple[_Fit, bool]:
+        """The best of the fits at all rival turns, and whether it is clearly the best."""
+        starts = (turned(self.plane, first[0], turn_rad) for turn_rad in self.model.rival_turns_rad)
+        fits = filter(None, [first, *(self._weigh(frame, start, self.model.samples) for start in starts)])
+        best, *others = sorted(fits, key=lambda fit: verdict.doubt(fit[1]))
+        return best, not others or verdict.outdoes(best[1], others[0][1])
 
     def sighting(
         self,

@@ -19,6 +19,7 @@ MIN_ASPECT = 0.3
 """Of a pad seen 72 degrees off its normal."""
 _MIN_WINDOW_PX = 8
 _MAX_ELONGATION = 1.5
+_MAX_INSET = 0.15
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ def moved(plane: Plane, placement: Placement, x: float, y: float) -> Placement |
     return place(plane, pad_from_plane, x, y, placement.blur_px2)
 
 
+def turned(plane: Plane, placement: Placement, turn_rad: float) -> Placement | None:
+    """The same, with the pad turned about its centre."""
+    cos, sin = math.cos(turn_rad), math.sin(turn_rad)
+    pad_from_plane = ((cos, sin, 0), (-sin, cos, 0), (0, 0, 1)) @ placement.pad_from_plane
+    return place(plane, pad_from_plane, placement.x, placement.y, placement.blur_px2)
+
+
 def cut(frame: Frame, x: float, y: float, step_px: float, patch: F32, valid: F32) -> None:
     """Fill a patch centred on pixel (x, y) from the pyramid level that suits its step."""
     level = min(max(math.floor(math.log2(step_px * 1.15)), 0), len(frame.levels) - 1)
@@ -94,73 +102,76 @@ def window_over(frame: Frame, placement: Placement, samples: int) -> Window | No
 
 
 class Evidence(NamedTuple):
+    """Shares are of the edges that the pad would show in the frame."""
+
     edges: float
+    """Their length, in samples."""
     matched: float
+    """The share that the frame has too."""
     exact: float
+    """The share that it has with the very same shape."""
     spokes: float
-    spoke_edges: float
+    """As `matched`, of the edges that are no circles. Other round things fail here."""
     clutter: float
-    contrast: float
+    """The share of the pad's area with edges that it should not have."""
+    softness: float
+    """How many samples wide blur makes an edge."""
+
+
+class Care(NamedTuple):
+    rounds: int
+    settled: float
+    """A step of under this many samples is the last."""
+    keystone_damping: float
+
+
+ROUGH = Care(8, 0.2, 0.5)
+FINE = Care(8, 0.1, 0.002)
 
 
 class Fitter:
-    """`refine`, then `evidence` for the placement that it returned."""
+    """Call `refine`; `explained` and `evidence` then tell of the placement that it returned."""
 
     def __init__(self) -> None:
         most = (SAMPLE_SIDES[-1] + BLOCK) ** 2
         self._buffer = np.zeros(pad_align.WORK_ROWS * most, np.float32)
         self._cells = np.zeros((most // pad_judge.CELL**2, pad_judge.SUMS), np.float32)
-        self._system = np.zeros((11, 12))
         self._rows = self._buffer.reshape(pad_align.WORK_ROWS, 1, most)
-        self.matched = 0.0
-        self.softness = 1.0
+        self._blur = np.zeros(3)
+        self.explained = 0.0
+        """The share of the pad's contrast that the frame bears out."""
 
     def refine(
-        self,
-        frame: Frame,
-        plane: Plane,
-        model: PadModel,
-        start: Placement,
-        samples: int,
-        rounds: int,
-        settled: float,
-        damping: float,
+        self, frame: Frame, plane: Plane, model: PadModel, start: Placement, samples: int, care: Care
     ) -> Placement | None:
         window = window_over(frame, start, samples)
         if window is None:
             return None
+        local_from_plane, step_px = self._load(frame, plane, window), window.step_px
+        (a, b, c, d), (xx, xy, yy), area_px2 = start.axes_px, start.blur_px2, step_px**2
+        half_side_px = math.sqrt(a * d - b * c)
+        # Blur mixes the ground into the sheet's edge.
+        inset = min(math.sqrt(0.6 * max(area_px2, 1) + 0.7 * max(xx + yy, 0)) / half_side_px, _MAX_INSET)
+        rim = (model.half_size[0] - inset, model.half_size[1] - inset, REACH)
+        self._blur[:] = xx / area_px2, xy / area_px2, yy / area_px2
+        work, texture = self._rows.reshape(pad_align.WORK_ROWS, -1), model.texture(step_px / half_side_px)
+        fitted = start.pad_from_plane.copy()
+        self.explained = pad_align.align(
+            work, window.width, texture, rim, local_from_plane, fitted, self._blur, *care
+        )
+        xx, xy, yy = self._blur.tolist()
+        return place(plane, fitted, start.x, start.y, (xx * area_px2, xy * area_px2, yy * area_px2))
+
+    def _load(self, frame: Frame, plane: Plane, window: Window) -> F64:
         x, y, step_px, width, height = window
         rows = self._rows = self._buffer[: pad_align.WORK_ROWS * width * height].reshape(-1, height, width)
         cut(frame, x, y, step_px, rows[PATCH], rows[VALID])
         local_from_plane = plane.local_from_plane(x, y, step_px)
-        left, top = x - step_px * (width - 1) / 2, y - step_px * (height - 1) / 2
-        pad_window.place_samples(
-            plane.grid, plane.cell_px, left, top, step_px, local_from_plane, rows[X : Y + 1]
-        )
-        pad_from_local = start.pad_from_plane @ np.linalg.inv(local_from_plane)
-        pad_from_local /= pad_from_local[2, 2]
-        a, b, c, d = start.axes_px
-        px_per_unit = math.sqrt(a * d - b * c)
-        blur = np.array(start.blur_px2) / step_px**2
-        # Blur mixes the ground into the sheet's edge.
-        edge = min(
-            1.2
-            * math.sqrt(0.4 * max(step_px, 1) ** 2 + max(start.blur_px2[0] + start.blur_px2[2], 0) / 2)
-            / px_per_unit,
-            0.15,
-        )
-        rim = (model.half_size[0] - edge, model.half_size[1] - edge, REACH)
-        texture = model.texture(step_px / px_per_unit)
-        work = rows.reshape(pad_align.WORK_ROWS, -1)
-        self.matched = pad_align.align(
-            work, width, texture, rim, pad_from_local, blur, self._system, rounds, settled, damping
-        )
-        xx, xy, yy = blur.tolist()
-        self.softness = math.sqrt(1 + xx + yy)
-        blur_px2 = (xx * step_px**2, xy * step_px**2, yy * step_px**2)
-        return place(plane, pad_from_local @ local_from_plane, start.x, start.y, blur_px2)
+        pad_window.place_samples(plane.grid, plane.cell_px, x, y, step_px, local_from_plane, rows[X : Y + 1])
+        return local_from_plane
 
     def evidence(self) -> Evidence:
-        rows = self._rows
+        rows, (xx, _, yy) = self._rows, self._blur.tolist()
         cells = self._cells[: rows[0].size // pad_judge.CELL**2]
-        return Evidence(*pad_judge.judge(rows[PATCH], rows[DRAWN], rows[MASK], rows[U], rows[V], cells))
+        shares = pad_judge.judge(rows[PATCH], rows[DRAWN], rows[MASK], rows[U], rows[V], cells)
+        return Evidence(*shares, math.sqrt(1 + max(xx + yy, 0)))

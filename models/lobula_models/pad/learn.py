@@ -6,16 +6,20 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.fft import space_of, spectrum_of
+from lobula_kernels.jit import F32, U8
 from lobula_models.errors import InputError
 from lobula_models.frame import size_of, to_gray
-from lobula_models.pad.model import MAX_ORDER, PICTURE_SIDE_PX, PadModel
+from lobula_models.pad.model import MAX_ORDER, PICTURE_SIDE_PX, SAMPLE_SIDES, PadModel
 
 MIN_SIDE_PX = 32
 _MIN_SHAPE = 0.5
 _MIN_CONTRAST = 20
 _TURNS = 360
-_ALIKE = 0.85
+_SAME, _SIMILAR = 0.93, 0.45
+"""Correlations."""
+_LEAST_ASYMMETRY = 0.02
+"""Under this share of its contrast, a pad is circular."""
 
 
 def learn_pad(picture: U8) -> PadModel:
@@ -27,9 +31,8 @@ def learn_pad(picture: U8) -> PadModel:
             "way, cropped to the pad and at most twice as long as wide"
         )
     half_size = width / max(width, height), height / max(width, height)
-    model = PadModel(_squared(to_gray(picture), half_size), half_size, 1, (), 48)
-    order, axes_rad = _symmetry(model)
-    return replace(model, order=order, mirror_axes_rad=axes_rad)
+    squared = _squared(to_gray(picture), half_size)
+    return _with_symmetry(PadModel(squared, half_size, 0, (), (), False, _samples_for(squared)))
 
 
 def _squared(gray: U8, half_size: tuple[float, float]) -> U8:
@@ -44,5 +47,35 @@ def _squared(gray: U8, half_size: tuple[float, float]) -> U8:
     return np.pad(stretched, ((top, top), (side, side)), mode="edge")
 
 
-def _symmetry(model: PadModel) -> tuple[int, tuple[float, ...]]:
-    return 1, ()
+def _samples_for(picture: U8) -> int:
+    """The fewest that keep most of the picture's contrast."""
+    for samples in SAMPLE_SIDES[1:]:
+        if cv2.resize(picture, (samples, samples), interpolation=cv2.INTER_AREA).std() > 0.87 * picture.std():
+            break
+    return samples
+
+
+def _with_symmetry(model: PadModel) -> PadModel:
+    """Correlate what is not circular in the pad with its turned and mirrored copies."""
+    radii = np.linspace(0.05, 0.98, 32) * min(model.half_size)
+    rings = np.array([model.ring(radius, 0.03, _TURNS) for radius in radii])
+    spectra = spectrum_of((rings - rings.mean(axis=1, keepdims=True)) * np.sqrt(radii)[:, None], dims=1)
+    turned = space_of((abs(spectra) ** 2).sum(axis=0), dims=1).real
+    if turned[0] < _LEAST_ASYMMETRY * radii.sum() * _TURNS * rings.var():
+        return model
+    mirrored = space_of((spectra**2).sum(axis=0), dims=1).real / turned[0]
+    turned = turned / turned[0]
+    order = max(n for n in range(1, MAX_ORDER + 1) if turned[np.arange(n) * _TURNS // n].min() >= _SAME)
+    rivals = [step for step in _peaks(turned, _SIMILAR) if 5 < step < _TURNS / order - 5]
+    # A reflection in the line at angle a takes angle t to 2 a - t. Ring angles start a right angle from the top.
+    axes = [(step / 2 + _TURNS / 4) % (_TURNS / 2) for step in _peaks(mirrored, _SAME)]
+    axes_rad, rivals_rad = (
+        tuple(step * math.tau / _TURNS for step in steps[:MAX_ORDER]) for steps in (axes, rivals)
+    )
+    return replace(model, order=order, mirror_axes_rad=axes_rad, rival_turns_rad=rivals_rad)
+
+
+def _peaks(around: F32, lowest: float) -> list[int]:
+    """Highest first."""
+    peaks = np.flatnonzero((around >= np.roll(around, 1)) & (around > np.roll(around, -1)) & (around >= lowest))
+    return sorted(peaks.tolist(), key=lambda step: -around[step])

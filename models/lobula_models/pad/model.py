@@ -1,7 +1,7 @@
 """A pad as the recogniser knows it: one picture, and what follows from it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -35,6 +35,10 @@ class PadModel:
     """How many turns leave it looking the same; 0 if all do."""
     mirror_axes_rad: tuple[float, ...]
     """Clockwise from its top."""
+    rival_turns_rad: tuple[float, ...]
+    """Turns after which it looks much the same, but not quite."""
+    coverable: bool
+    """Any large part of it is like nothing else. Half an H in a ring could be another letter."""
     samples: int
     """Samples across the patch on which it is judged. Thin lines need more."""
 
@@ -78,14 +82,12 @@ class PadModel:
         return f"pad learnt; --pad-size is the picture's longer side; {heading}"
 
     def save(self, path: str | Path) -> None:
-        arrays = {"picture": self.picture, "half_size": self.half_size, "order": self.order}
-        extras = {"mirror_axes_rad": np.array(self.mirror_axes_rad, np.float64), "samples": self.samples}
-        save_model(path, KIND, VERSION, {**arrays, **extras})
+        save_model(path, KIND, VERSION, {field.name: getattr(self, field.name) for field in fields(self)})
 
 
 @cache
 def lobula_pad() -> PadModel:
-    return PadModel(pad_picture(PICTURE_SIDE_PX), (1.0, 1.0), 1, (0.0,), SAMPLE_SIDES[0])
+    return PadModel(pad_picture(PICTURE_SIDE_PX), (1.0, 1.0), 1, (0.0,), (), True, SAMPLE_SIDES[0])
 
 
 def load_pad(path: str | Path | None) -> PadModel:
@@ -104,5 +106,9 @@ def load_pad(path: str | Path | None) -> PadModel:
         if not sound:
             raise stored.damaged(name)
     picture = stored.array("picture", np.uint8, PICTURE_SIDE_PX, PICTURE_SIDE_PX)
-    axes_rad = tuple(stored.array("mirror_axes_rad", np.float64, None)[:MAX_ORDER].tolist())
-    return PadModel(picture, (half_width, half_height), order, axes_rad, samples)
+    axes_rad, rivals_rad = (
+        tuple(stored.array(name, np.float64, None)[:MAX_ORDER].tolist())
+        for name in ("mirror_axes_rad", "rival_turns_rad")
+    )
+    coverable = bool(stored.array("coverable", np.bool_))
+    return PadModel(picture, (half_width, half_height), order, axes_rad, rivals_rad, coverable, samples)

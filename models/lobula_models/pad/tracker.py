@@ -79,7 +79,8 @@ class PadTracker:
             pad, elapsed_s = track.match.placement, (frame.t_ns - track.frame.t_ns) / 1e9
             shift = track.velocity_px_s * min(elapsed_s, _MAX_COAST_S)
             expected = moved(self._finder.plane, pad, pad.x + shift.real, pad.y + shift.imag)
-            if not self._update(track, frame, expected and self._finder.measure(frame, expected), seen):
+            match = expected and self._finder.measure(frame, expected, orient=not track.match.oriented)
+            if not self._update(track, frame, match, seen):
                 missed.append(track)
         if missed:
             self._update(missed[0], frame, self._chase(missed[0], frame), seen)
@@ -116,7 +117,7 @@ class PadTracker:
     def _turned_little(self, track: _Track, frame: Frame, match: Match) -> bool:
         elapsed_s = (frame.t_ns - track.frame.t_ns) / 1e9
         growth = abs(math.log(match.placement.radius / track.match.placement.radius))
-        turn_rad = abs(self._turn_rad(track, match))
+        turn_rad = abs(self._turn_rad(track, match)) if track.match.oriented and match.oriented else 0.0
         return turn_rad <= _TURN_RAD + _TURN_RAD_S * elapsed_s and growth <= _GROWTH + _GROWTH_S * elapsed_s
 
     def _adopt(self, frame: Frame, match: Match, seen: list[_Track]) -> None:
@@ -155,12 +156,14 @@ class PadTracker:
             direction = pose.direction if pose and self._camera.complete else None
             sightings.append(self._finder.sighting(track.match, direction, track.id, track.angle_rad))
             if track is self._target:
-                target = self._as_target(track.id, sightings[-1], pose)
+                target = self._as_target(track, sightings[-1], pose)
         self.locked = target is not None
         return sightings, target
 
-    def _as_target(self, number: int, pad: Sighting, pose: PadPose | None) -> Target:
+    def _as_target(self, track: _Track, pad: Sighting, pose: PadPose | None) -> Target:
         size_m = self._settings.size_m
         distance_m = pose.distance_sides * size_m if pose and size_m else None
-        heading_rad = pose.heading_rad if pose and pad.direction and pad.order == 1 else None
-        return Target(number, pad.direction, distance_m, heading_rad, pad.x, pad.y, pad.score)
+        heading_rad = (
+            pose.heading_rad if pose and pad.direction and pad.order == 1 and track.match.oriented else None
+        )
+        return Target(track.id, pad.direction, distance_m, heading_rad, pad.x, pad.y, pad.score)

@@ -22,6 +22,8 @@ class Conditions:
     tilt_deg: Range = (0, 10)
     blur: float = 0.0
     """The length of a straight smear, in sides."""
+    defocus: float = 0.0
+    """The width of a square blur, in sides."""
     cover: float = 0.0
     """The share of the sheet that is hidden."""
     shadow: bool = False
@@ -35,6 +37,7 @@ CONDITIONS = {
     "easy": Conditions(),
     "far": Conditions(side_px=(20, 32)),
     "blurred": Conditions(side_px=(40, 140), blur=0.2),
+    "out of focus": Conditions(side_px=(40, 140), defocus=0.2),
     "covered": Conditions(cover=0.3),
     "overflowing": Conditions(side_px=(260, 900)),
     "tilted": Conditions(tilt_deg=(35, 45)),
@@ -73,6 +76,8 @@ def shoot(sheet: Texture, ground: U8, conditions: Conditions, seed: int, size: S
         light *= 1 - rng.uniform(0.5, 0.75) * cv2.GaussianBlur(shade, (0, 0), rng.uniform(0.5, 3))
     if conditions.blur:
         light = cv2.filter2D(light, -1, _smear(conditions.blur * side_px, rng.uniform(0, math.pi)))
+    if conditions.defocus:
+        light = cv2.blur(light, (2 * int(conditions.defocus * side_px / 2) + 1,) * 2)
     light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.3, 0.8))
     light += rng.uniform(1, 4) * rng.standard_normal(light.shape, np.float32)
     return Shot(np.clip(np.rint(light), 0, 255).astype(np.uint8), centre, side_px, pixel_from_sheet)
