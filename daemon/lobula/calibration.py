@@ -4,42 +4,89 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from lobula.config import read_toml
+from lobula.config import read_toml, toml_value
+from lobula.lens_files import SUFFIXES, read_lens
 from lobula.settings import CameraSettings
-from lobula.typed import Reader
+from lobula.typed import Reader, plain
 from lobula_models.camera import Camera, Lens
 from lobula_models.errors import InputError
+from lobula_models.setting import Settings, setting
 
 CALIBRATION_VERSION = 1
+SERVICE_CALIBRATION = Path("/etc/lobula/calibration.toml")
+
+_MAX_COEFFICIENTS = {False: 8, True: 4}
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Rocked(Settings):
+    """What the rock check measured besides the mounting."""
+
+    delay_ms: float = setting(0.0, "From the middle of an exposure until its flow reaches the bridge.", 0, 1000)
+    stamp_delay_ms: float = setting(0.0, "The part of that before the frame's `t_ns`.", -1000, 1000)
+    scale: float | None = setting(None, "Flow over gyro; 1 with a true focal length.", 0)
+
+
+@dataclass(frozen=True)
+class Calibration(Settings):
     lens: Lens | None = None
-    mount_deg: float | None = None
+    mount_deg: float | None = setting(None, "Where the picture's top points.", -360, 360)
     mirrored: bool = False
+    reprojection_px: float | None = None
+    """Of the lens on its board, root mean square."""
+    rock: Rocked | None = None
+
+
+def service_calibration() -> Path | None:
+    """The installed service's file, if there is one."""
+    return SERVICE_CALIBRATION if SERVICE_CALIBRATION.exists() else None
 
 
 def load_calibration(path: Path) -> Calibration:
-    values = read_toml(path, CALIBRATION_VERSION)
-    try:
-        return Reader().read(Calibration, values)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    """Lobula's own TOML, or the lens in an OpenCV or ROS file."""
+    if path.suffix.lower() in SUFFIXES:
+        calibration = Calibration(read_lens(path))
+    else:
+        values = read_toml(path, CALIBRATION_VERSION)
+        try:
+            calibration = Reader().read(Calibration, values)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    if calibration.lens and (flaw := lens_flaw(calibration.lens)):
+        raise InputError(f"{path}: {flaw}; calibrate again")
+    return calibration
+
+
+def lens_flaw(lens: Lens) -> str | None:
+    if not all(map(math.isfinite, (lens.fx, lens.fy, *lens.distortion))) or min(lens.fx, lens.fy) <= 0:
+        return "the focal lengths must be positive and the distortion finite"
+    if not (0 <= lens.cx <= lens.size[0] and 0 <= lens.cy <= lens.size[1]):
+        return "the principal point is outside the picture"
+    if any(lens.distortion[_MAX_COEFFICIENTS[lens.fisheye] :]):
+        return f"only {_MAX_COEFFICIENTS[lens.fisheye]} distortion coefficients are supported"
+    return None
+
+
+def calibration_text(calibration: Calibration) -> str:
+    values = {"version": CALIBRATION_VERSION, **plain(calibration)}
+    tables = {name: values.pop(name) for name in ("lens", "rock")}
+    lines = ["# Written by `lobula calibrate`."]
+    for name, table in {"": values, **tables}.items():
+        if table:
+            lines += ["", f"[{name}]"] if name else []
+            lines += [f"{key} = {toml_value(value)}" for key, value in table.items() if value is not None]
+    return "\n".join(lines) + "\n"
 
 
 def camera_for(settings: CameraSettings, size: tuple[int, int]) -> Camera:
     stored = load_calibration(settings.calibration) if settings.calibration else Calibration()
     lens = stored.lens if settings.fov_deg is None else Lens.from_fov(size, settings.fov_deg)
-    if lens is not None:
-        if not all(map(math.isfinite, (lens.fx, lens.fy, lens.cx, lens.cy))) or min(lens.fx, lens.fy) <= 0:
-            raise InputError(f"{settings.calibration}: the focal lengths must be positive; calibrate again")
-        # Another size may be another sensor mode, which crops, so the focal length cannot be scaled to it.
-        if lens.size != size:
-            raise InputError(
-                f"{settings.calibration} is for {lens.size[0]}x{lens.size[1]} but the frames are "
-                f"{size[0]}x{size[1]}; calibrate at the size you fly"
-            )
+    # Another size may be another sensor mode, which crops, so the focal length cannot be scaled to it.
+    if lens is not None and lens.size != size:
+        raise InputError(
+            f"{settings.calibration} is for {lens.size[0]}x{lens.size[1]} but the frames are "
+            f"{size[0]}x{size[1]}; calibrate at the size you fly"
+        )
     return Camera(
         lens,
         stored.mount_deg if settings.mount_deg is None else settings.mount_deg,

@@ -17,7 +17,10 @@ class BridgeSettings(Settings):
     baud: int = setting(921_600, "Speed of a serial link. It must match the autopilot's.", 1200, 12_000_000)
     send: tuple[Feed, ...] = setting(("flow", "target"), "What the autopilot is given to fly on.")
     max_age_ms: float = setting(200.0, "Results this long after their exposure are withheld.", 10, 1000)
-    min_quality: float = setting(0.1, "Flow of a lower quality goes out as unknown.", 0.001, 1)
+    min_quality: float = setting(0.1, "Flow of a lower quality goes out as unknown.", 0.001, 0.99)
+    align_rotation: bool = setting(
+        False, "Use the autopilot's attitude to keep the camera's delay from leaking rotation into the flow."
+    )
     px4_target: Literal["position", "angles"] = setting(
         "position", "What PX4 is told of the pad. Angles need its landing target estimator, and lag."
     )

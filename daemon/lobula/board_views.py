@@ -1,0 +1,64 @@
+"""Views of the calibration board, from a camera or from files."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lobula.config import with_settings
+from lobula.pictures import list_pictures, read_picture
+from lobula.settings import Config
+from lobula.sources.base import CameraError, Source
+from lobula.sources.opening import open_source
+from lobula_kernels.jit import U8
+from lobula_models.errors import InputError
+from lobula_models.vehicle.chessboard import MAX_VIEWS, BoardViews, apart_px
+
+log = logging.getLogger(__name__)
+
+_LOOK_S = 0.2
+# A board that moves is blurred, and a rolling shutter skews it.
+_STEADY_WIDTHS = 0.02
+
+
+def collect_views(views: BoardViews, inputs: Sequence[str], config: Config) -> Iterator[None]:
+    """Yields after each new view. A camera is read until there are enough, and files to their end."""
+    live = False
+    if len(inputs) > 1 or (inputs and Path(inputs[0]).is_dir() and not config.source.size):
+        paths = [Path(name) for name in inputs] if len(inputs) > 1 else list_pictures(Path(inputs[0]))
+        pictures: Iterator[U8] = map(read_picture, paths)
+    else:
+        address = {"source.address": inputs[0]} if inputs else {}
+        source = open_source(with_settings(config, {**address, "source.loop": False, "source.live": False}))
+        live, pictures = (
+            source.sets_pace,
+            _now_and_then(source, every=Path(inputs[0]).is_dir() if inputs else False),
+        )
+    if live:
+        log.info("show the board all over the picture, near and tilted, pausing at each; Ctrl-C ends early")
+    before = None
+    for picture in pictures:
+        corners, count = views.find(picture), len(views.views)
+        if corners is not None:
+            steady = before is not None and apart_px(corners, before) < _STEADY_WIDTHS * picture.shape[1]
+            if steady or not live:
+                views.add(corners)
+        before = corners
+        if len(views.views) > count:
+            yield
+        if views.enough if live else len(views.views) >= MAX_VIEWS:
+            return
+
+
+def _now_and_then(source: Source, every: bool) -> Iterator[U8]:
+    """Looking takes longer than a frame lasts, and neighbouring frames show nothing new."""
+    next_s = 0.0
+    try:
+        for shot in source.shots():
+            if every or (time.monotonic() if source.sets_pace else shot.t_ns / 1e9) >= next_s:
+                yield shot.image
+                next_s = _LOOK_S + (time.monotonic() if source.sets_pace else shot.t_ns / 1e9)
+    except CameraError as error:
+        raise InputError(
+            f"{source.name}: {error}; if the service has the camera, stop it with `sudo systemctl stop lobula`"
+        ) from None

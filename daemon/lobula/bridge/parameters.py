@@ -1,0 +1,122 @@
+"""Which of the autopilot's parameters to change. Nothing here writes one."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lobula.bridge.settings import BridgeSettings
+from lobula.bridge.wire import Packet, mavlink
+
+_DELAY_TOLERANCE_MS = 10
+# EK3_FLOW_DELAY is documented up to 250 but stored in a signed byte.
+_MAX_EK3_DELAY_MS = 127
+_PLND_LAGS_S = (0.02, 0.25)
+_MAX_EKF2_DELAY_MS = 300
+
+
+@dataclass(frozen=True)
+class Wish:
+    name: str
+    value: float | None
+    """None if only a measurement can tell."""
+    why: str
+    tolerance: float = 0.0
+    at_most: bool = False
+    newer_name: str | None = None
+    required: bool = True
+    """If not, it is advice that depends on the aircraft, or is for a parameter that some firmware lacks."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    now: float | None
+    wanted: float | None
+    verdict: str
+    """ok, change, consider, absent or unmeasured."""
+    why: str
+
+
+def _ardupilot(settings: BridgeSettings, delay_ms: float | None) -> dict[str, list[Wish]]:
+    flow_delay_ms = delay_ms and min(round(delay_ms), _MAX_EK3_DELAY_MS)
+    lag_s = delay_ms and min(max(round(delay_ms / 1000, 3), _PLND_LAGS_S[0]), _PLND_LAGS_S[1])
+    return {
+        "flow": [
+            Wish("FLOW_TYPE", 5, "flow over MAVLink; reboot after changing it"),
+            Wish("FLOW_ORIENT_YAW", 0, "the bridge has already turned the flow"),
+            Wish("FLOW_FXSCALER", 0, "the lens gives the scale"),
+            Wish("FLOW_FYSCALER", 0, "the lens gives the scale"),
+            Wish("FLOW_OPTIONS", 0, "the autopilot must subtract its gyro", required=False),
+            Wish("EK3_FLOW_DELAY", flow_delay_ms, "the measured delay, ms", _DELAY_TOLERANCE_MS),
+            Wish("EK3_SRC1_VELXY", 5, "to fly on flow without GPS, once the logs look right", required=False),
+            Wish("EK3_SRC1_POSXY", 0, "likewise", required=False),
+            Wish("EK3_SRC1_VELZ", 0, "likewise", required=False),
+        ],
+        "target": [
+            Wish("PLND_ENABLED", 1, "precision landing; reboot after changing it"),
+            Wish("PLND_TYPE", 1, "the target comes over MAVLink"),
+            Wish("PLND_YAW_ALIGN", 0, "the bridge has already turned the target"),
+            Wish("PLND_LAG", lag_s, "the measured delay, s; needs a reboot", _DELAY_TOLERANCE_MS / 1000),
+        ],
+    }
+
+
+def _px4(settings: BridgeSettings, delay_ms: float | None) -> dict[str, list[Wish]]:
+    flow_delay_ms = delay_ms and min(round(delay_ms), _MAX_EKF2_DELAY_MS)
+    gyro = (0, "the gyro in the message") if settings.align_rotation else (1, "the estimator's delayed gyro")
+    angles = [Wish("LTEST_SENS_ROT", 2, "yaw 90 matches the angles as sent")]
+    return {
+        "flow": [
+            Wish("EKF2_OF_CTRL", 1, "fuse flow", newer_name="EKF2_OF0_CTRL"),
+            Wish("SENS_FLOW_ROT", 0, "the bridge has already turned the flow", newer_name="SENS_FLOW0_ROT"),
+            Wish("EKF2_OF_GYR_SRC", *gyro, newer_name="EKF2_OF0_GYR_SRC", required=False),
+            Wish(
+                "EKF2_OF_QMIN",
+                60,
+                "at most the bridge's lowest quality",
+                at_most=True,
+                newer_name="EKF2_OF0_QMIN",
+            ),
+            Wish(
+                "EKF2_OF_DELAY",
+                flow_delay_ms,
+                "the measured delay, ms",
+                _DELAY_TOLERANCE_MS,
+                newer_name="EKF2_OF0_DELAY",
+            ),
+        ],
+        "target": [
+            Wish("RTL_PLD_MD", 1, "use the pad when returning, if it is seen", required=False),
+            *(angles if settings.px4_target == "angles" else []),
+        ],
+    }
+
+
+def wishes(autopilot: str, settings: BridgeSettings, delay_ms: float | None) -> list[Wish]:
+    by_feed = (_px4 if autopilot == "PX4" else _ardupilot)(settings, delay_ms)
+    return [wish for feed, some in by_feed.items() if feed in settings.send for wish in some]
+
+
+def parameter_names(wished: Sequence[Wish]) -> list[str]:
+    return [name for wish in wished for name in (wish.name, wish.newer_name) if name]
+
+
+def parameter_value(autopilot: str, packet: Packet) -> float:
+    """ArduPilot converts a whole number to the message's float. PX4 copies its bytes."""
+    if autopilot == "PX4" and packet.param_type != mavlink.MAV_PARAM_TYPE_REAL32:
+        return float(struct.unpack("<i", struct.pack("<f", packet.param_value))[0])
+    return float(packet.param_value)
+
+
+def judge(wish: Wish, values: Mapping[str, float]) -> Finding:
+    name = wish.newer_name if wish.newer_name and wish.newer_name in values else wish.name
+    now = values.get(name)
+    if now is None:
+        verdict = "absent"
+    elif wish.value is None:
+        verdict = "unmeasured"
+    elif abs(now - wish.value) <= wish.tolerance + 1e-6 or (wish.at_most and 0 < now < wish.value):
+        verdict = "ok"
+    else:
+        verdict = "change" if wish.required else "consider"
+    return Finding(name, now, wish.value, verdict, wish.why)

@@ -1,0 +1,84 @@
+"""Short conversations with an autopilot, for the checks on the bench."""
+
+import contextlib
+import select
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lobula.bridge.autopilot import Autopilot
+from lobula.bridge.link import open_link
+from lobula.bridge.pacing import Every
+from lobula.bridge.settings import BridgeSettings
+from lobula.bridge.wire import Packet, Parser, Sender, mavlink
+
+_WAIT_S = 0.02
+_PARAMETER_ROUNDS, _ROUND_S = 3, 0.7
+
+
+@dataclass(frozen=True)
+class Heard:
+    name: str | None
+    """ArduPilot or PX4; None for any other."""
+    system: int
+    armed: bool
+
+
+class Probe:
+    """Sends nothing but heartbeats, the time, and requests to read parameters."""
+
+    def __init__(self, address: str, baud: int, component: int = BridgeSettings.component_id) -> None:
+        self.link = open_link(address, baud)
+        self.bytes_heard = 0
+        self._sender = Sender(component, lambda _, data: self.link.write(data))
+        self._autopilot = Autopilot(self._sender, wants_position=False)
+        self._parser, self._heartbeat = Parser(), Every(0.5)
+
+    def close(self) -> None:
+        self.link.close()
+
+    def _listen(self, duration_s: float) -> Iterator[Packet]:
+        deadline_s = time.monotonic() + duration_s
+        while time.monotonic() < deadline_s:
+            handle = self.link.fileno()
+            if self._heartbeat.due(time.monotonic_ns()):
+                self._sender.heartbeat(mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_STATE_STANDBY)
+            if select.select([] if handle is None else [handle], [], [], _WAIT_S)[0]:
+                data = self.link.read()
+                self.bytes_heard += len(data)
+                for packet in self._parser.feed(data):
+                    self._autopilot.take(packet, time.monotonic_ns())
+                    yield packet
+
+    def find_autopilot(self, timeout_s: float) -> Heard | None:
+        autopilot = self._autopilot
+        for _ in self._listen(timeout_s):
+            if autopilot.profile:
+                break
+        name = autopilot.profile.name if autopilot.profile else None
+        return autopilot.address and Heard(name, autopilot.address[0], autopilot.armed)
+
+    def read_parameters(self, names: Sequence[str]) -> dict[str, Packet]:
+        """PARAM_VALUE for each that the autopilot has."""
+        found: dict[str, Packet] = {}
+        address = self._autopilot.address
+        for _ in range(_PARAMETER_ROUNDS):
+            missing = [name for name in names if name not in found]
+            if address is None or not missing:
+                break
+            # One at a time: the autopilots queue only a few requests.
+            for name in missing:
+                self._sender.send(mavlink.MAVLink_param_request_read_message(*address, name.encode(), -1))
+                for packet in self._listen(_ROUND_S if name == missing[-1] else 2 * _WAIT_S):
+                    ours = (packet.get_srcSystem(), packet.get_srcComponent()) == address
+                    if ours and packet.get_type() == "PARAM_VALUE" and packet.param_id in names:
+                        found[packet.param_id] = packet
+                        if name in found:
+                            break
+        return found
+
+
+def listen_for_autopilot(address: str, baud: int = BridgeSettings.baud, timeout_s: float = 3.0) -> Heard | None:
+    """None if no heartbeat came in time. Raises InputError if the link cannot be used."""
+    with contextlib.closing(Probe(address, baud)) as probe:
+        return probe.find_autopilot(timeout_s)

@@ -1,0 +1,142 @@
+"""Send flow and the landing target to ArduPilot or PX4. It never arms, changes mode or writes a parameter."""
+
+import argparse
+import contextlib
+import gc
+import logging
+import time
+
+from lobula.cli.options import add_config_options, add_setting, load
+from lobula.settings import DEFAULT_ENDPOINT, Config
+from lobula_models.errors import InputError, RunError
+
+log = logging.getLogger(__name__)
+
+_HEARTBEAT_TIMEOUT_S = 5.0
+
+
+def add_link_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--from",
+        dest="endpoint",
+        metavar="ENDPOINT",
+        help=f"where the daemon publishes; default {DEFAULT_ENDPOINT}",
+    )
+    add_setting(parser, "--baud", "bridge.baud", "speed of a serial link; default 921600", "N", int)
+    add_setting(parser, "--calibration", "camera.calibration", "the file that `lobula calibrate` saves", "FILE")
+
+
+def daemon_endpoint(args: argparse.Namespace, config: Config) -> str:
+    return str(args.endpoint or config.output.publish or DEFAULT_ENDPOINT)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "link",
+        nargs="?",
+        metavar="LINK",
+        help="/dev/serial0, udpout:HOST:PORT, udpin:HOST:PORT or tcp:HOST:PORT",
+    )
+    add_link_options(parser)
+    parser.add_argument("--publish", metavar="ENDPOINT", help="for `vehicle`; default two ports after --from")
+    feeds = "flow, target or both, with commas; default both"
+    add_setting(parser, "--send", "bridge.send", feeds, "NAMES", lambda text: text.replace(",", " ").split())
+    # These two are not settings, so that no file can leave them switched on.
+    parser.add_argument(
+        "--allow-replay",
+        action="store_true",
+        help="for the bench: send what is not live, until the vehicle is armed",
+    )
+    parser.add_argument(
+        "--simulator",
+        action="store_true",
+        help="with --allow-replay: the autopilot is simulated, so go on when armed",
+    )
+    add_setting(parser, "--max-age-ms", "bridge.max_age_ms", "withhold older results; default 200", "MS", float)
+    add_setting(parser, "--tracking", "bridge.tracking", "let a ground station start and stop a track")
+    add_setting(
+        parser, "--camera-id", "bridge.camera_component_id", "its MAVLink component; default 100", "N", int
+    )
+    parser.add_argument(
+        "--check", action="store_true", help="read the autopilot's parameters, print which to change, and exit"
+    )
+    add_config_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from lobula.extras import require_extra
+
+    config = load(args)
+    address = args.link or config.bridge.link
+    if not address:
+        raise InputError("no link; name one such as /dev/serial0 or udpout:127.0.0.1:14550, or set bridge.link")
+    if args.simulator and not args.allow_replay:
+        raise InputError(
+            "--simulator lets a replay through to an armed vehicle; if you mean that, add --allow-replay"
+        )
+    require_extra("mavlink", "pymavlink", "serial")
+    return _check(address, config) if args.check else _serve(address, config, args)
+
+
+def _serve(address: str, config: Config, args: argparse.Namespace) -> int:
+    from lobula import network
+    from lobula.bridge.gate import Replay
+    from lobula.bridge.link import open_link
+    from lobula.bridge.pacing import Every
+    from lobula.bridge.service import Service
+    from lobula.notify import Notifier
+
+    endpoint = daemon_endpoint(args, config)
+    # The bridge is heard from other hosts only if the daemon is configured to be.
+    beside = endpoint if endpoint == config.output.publish else network.on_loopback(endpoint)
+    publish = args.publish or network.bridge_endpoint(beside)
+    replay = Replay.SIMULATOR if args.simulator else Replay.UNTIL_ARMED if args.allow_replay else Replay.REFUSED
+    link = open_link(address, config.bridge.baud)
+    notifier, watchdog = Notifier(), Every(0.5)
+    with contextlib.closing(Service(config, link, endpoint, publish, replay)) as service:
+        log.info("bridging %s to %s; waiting for the autopilot's heartbeat", endpoint, address)
+        # A full collection of everything imported would hold up a packet.
+        gc.freeze()
+        notifier.ready()
+        while True:
+            service.turn()
+            if watchdog.due(time.monotonic_ns()):
+                notifier.alive()
+
+
+def _check(address: str, config: Config) -> int:
+    from lobula.bridge import parameters
+    from lobula.bridge.probe import Probe
+    from lobula.calibration import load_calibration, service_calibration
+
+    path = config.camera.calibration or service_calibration()
+    rocked = load_calibration(path).rock if path else None
+    with contextlib.closing(Probe(address, config.bridge.baud, config.bridge.component_id)) as probe:
+        heard = probe.find_autopilot(_HEARTBEAT_TIMEOUT_S)
+        if heard is None or heard.name is None:
+            remedy = (
+                "check --baud and the port's protocol"
+                if probe.bytes_heard
+                else "check the wiring and the power"
+            )
+            raise RunError(f"no heartbeat from ArduPilot or PX4 on {address}; {remedy}")
+        wished = parameters.wishes(heard.name, config.bridge, rocked.delay_ms if rocked else None)
+        packets = probe.read_parameters(parameters.parameter_names(wished))
+    if wished and not packets:
+        raise RunError(f"{heard.name} is heard but does not answer; check the wire to its receive pin")
+    values = {name: parameters.parameter_value(heard.name, packet) for name, packet in packets.items()}
+    findings = [parameters.judge(wish, values) for wish in wished]
+    print(f"{'parameter':<17}{'now':>7}{'wanted':>8}")
+    for each in findings:
+        print(f"{each.name:<17}{_shown(each.now):>7}{_shown(each.wanted):>8}  {each.verdict:<11}{each.why}")
+    changes = sum(each.verdict == "change" for each in findings)
+    log.info("%s, system %d: %d to change in your ground station", heard.name, heard.system, changes)
+    if any(each.verdict == "absent" for each in findings):
+        log.info("a parameter is absent until its feature is enabled, or if this firmware lacks it")
+    if rocked is None:
+        log.info("the delay has not been measured; run `lobula calibrate rock`")
+    return 0
+
+
+def _shown(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
