@@ -22,6 +22,7 @@ _CORRELATED_PIXELS = 4.0
 _FLOOR_PX = np.float32(0.02)
 _FULL_VOTE_MATCH = np.float32(0.4)
 _OUTLIER_VARIANCES = np.float32(6)
+_USUAL_SLOPE = 0.5
 # The mean square of what each parameter does to a pixel, for a usual field of view.
 _REACH = np.array([1, 1, 0.15, 0.15, 0.15, 0.15, 0.02, 0.02], np.float32)
 
@@ -222,3 +223,119 @@ def improve(
     support, aperture = _support(patches, matches)
     moved = math.sqrt(total(step * step * load(_REACH, 0)))
     return support, aperture, moved, math.sqrt(_variance(work, 0) + _variance(work, 1))
+
+
+@helper
+def _velocity(warp: F32, focal_px: float, work: F32) -> Lanes:
+    """The parameters of the steady flow that adds up to `warp`: its logarithm, by six terms of the series."""
+    for row in range(3):
+        a, b, c = _ZERO, _ZERO, _ZERO
+        for term in range(6, 0, -1):
+            part = np.float32((1 if term % 2 else -1) / term)
+            a, b, c = a + part * (row == 0), b + part * (row == 1), c + part * (row == 2)
+            a, b, c = (
+                a * warp[0, 0] + b * warp[1, 0] + c * warp[2, 0] - a,
+                a * warp[0, 1] + b * warp[1, 1] + c * warp[2, 1] - b,
+                a * warp[0, 2] + b * warp[1, 2] + c * warp[2, 2] - c,
+            )
+        work[row, 0], work[row, 1], work[row, 2] = a, b, c
+    xx, xy, yx, yy = work[0, 0] - work[2, 2], work[0, 1], work[1, 0], work[1, 1] - work[2, 2]
+    turn, scale, stretch, shear = (yx - xy) / _TWO, (xx + yy) / _TWO, (xx - yy) / _TWO, (xy + yx) / _TWO
+    for index, value in enumerate(
+        (work[0, 2], work[1, 2], turn, scale, stretch, shear, work[2, 0], work[2, 1])
+    ):
+        work[_SPARE, index] = value * focal_px
+    return load(work, _SPARE * WIDTH)
+
+
+@helper
+def _receptive_field(patch: Patch, work: F32, field: F32) -> tuple[float, float]:
+    """The patch's flow for each of three rotations, three travels and two slopes of the ground.
+
+    Gives its flow for the travel found so far.
+    """
+    depth = max(patch.rays[0, 2], np.float32(0.2))
+    for axis in range(2):
+        basis = patch.basis[axis]
+        field[axis, 0], field[axis, 1], field[axis, 2] = basis[1] - basis[7], basis[6] - basis[0], -basis[2]
+        field[axis, 3], field[axis, 4], field[axis, 5] = basis[0], basis[1], basis[3]
+        travel = basis[0] * work[_STEP, 3] + basis[1] * work[_STEP, 4] + basis[3] * work[_STEP, 5]
+        field[axis, 6], field[axis, 7] = travel * patch.rays[0, 0] / depth, travel * patch.rays[0, 1] / depth
+        work[_SPARE, axis] = travel
+    return work[_SPARE, 0], work[_SPARE, 1]
+
+
+@helper
+def _gather_flow(
+    patches: Array, rows: int, velocity: Lanes, relief: float, first: bool, work: F32, field: F32
+) -> float:
+    """Sum the equations, each patch weighted by its noise and by what unknown depth adds along its travel.
+
+    `relief` is the variance of nearness over its mean squared; gives a better figure for it.
+    """
+    _clear(work)
+    along, travelled, estimate = 0.0, 1e-9, load(work, _STEP * WIDTH)
+    for patch in patches:
+        if not patch.seen or patch.trust < 0.5:
+            continue
+        travel_x, travel_y = _receptive_field(patch, work, field)
+        ridge = 0.01 * (patch.xx + patch.yy)
+        xx, xy, yy = patch.xx - patch.noise + ridge, patch.xy, patch.yy - patch.noise + ridge
+        inverse = 1 / (xx * yy - xy * xy)
+        flow_x = total(load(patch.basis, 0) * velocity) + (yy * patch.pull_x - xy * patch.pull_y) * inverse
+        flow_y = total(load(patch.basis, WIDTH) * velocity) + (xx * patch.pull_y - xy * patch.pull_x) * inverse
+        rest_x, rest_y = (
+            flow_x - total(load(field, 0) * estimate),
+            flow_y - total(load(field, WIDTH) * estimate),
+        )
+        noise = patch.unexplained * _CORRELATED_PIXELS / (rows * WIDTH) * inverse
+        xx, yy = (
+            noise * yy + relief * travel_x**2 + _FLOOR_PX**2,
+            noise * xx + relief * travel_y**2 + _FLOOR_PX**2,
+        )
+        xy = relief * travel_x * travel_y - noise * xy
+        inverse = 1 / (xx * yy - xy * xy)
+        misfit = (yy * rest_x**2 - 2 * xy * rest_x * rest_y + xx * rest_y**2) * inverse
+        vote = (
+            min(patch.weight * patch.unexplained * 1e3, 1) if first else 1 / (1 + misfit / _OUTLIER_VARIANCES)
+        )
+        along += vote * (rest_x * travel_x + rest_y * travel_y) ** 2
+        travelled += vote * (travel_x**2 + travel_y**2) ** 2
+        xx, xy, yy = yy * inverse * vote, -xy * inverse * vote, xx * inverse * vote
+        _add(work, field, xx, xy, yy, xx * flow_x + xy * flow_y, xy * flow_x + yy * flow_y)
+    return relief if first else min(along / travelled, 0.25)
+
+
+@kernel(types.UniTuple(types.float64, 6)(PATCHES, types.int64, _MATRIX, types.float64, _MATRIX, _MATRIX))
+def rotation(patches: Array, rows: int, warp: F32, focal_px: float, work: F32, field: F32) -> tuple[float, ...]:
+    """The camera's rotation about its x, y and z, then the three standard errors, all in radians.
+
+    These are Franz and Krapp's wide-field filters (Elliott 2017, appendix B) on patches just compared under
+    `warp`. On less than a full sphere the filters overlap, so they are solved together with those for travel.
+    """
+    if work.shape != WORK_SHAPE or warp.shape != (3, 3) or field.shape != (2, PARAMETERS):
+        raise ValueError("the buffers do not fit the patches")
+    for patch in patches:
+        if patch.seen:
+            _appraise(patch)
+    velocity = _velocity(warp, focal_px, work)
+    # Where the view cannot tell tilt from travel, either may be the whole of the flow.
+    usual_px = 2 * math.sqrt(total(velocity * velocity)) + 0.1
+    store(work, _STEP * WIDTH, spread(0))
+    relief = 0.01
+    for round_ in range(4):
+        relief = _gather_flow(patches, rows, velocity, relief, round_ == 0, work, field)
+        for index in range(PARAMETERS):
+            work[index, index] += 1 / (usual_px if index < 6 else _USUAL_SLOPE) ** 2
+        _factor(work)
+        _solve(work, _SIDE, _STEP)
+    x, y, z = work[_STEP, 0] / focal_px, work[_STEP, 1] / focal_px, work[_STEP, 2] / focal_px
+    unit = 1 / focal_px**2
+    return (
+        x,
+        y,
+        z,
+        math.sqrt(_variance(work, 0) * unit),
+        math.sqrt(_variance(work, 1) * unit),
+        math.sqrt(_variance(work, 2) * unit),
+    )

@@ -160,6 +160,27 @@ class TwoFrameFlow:
             tan,
         )
 
+    def rotation(self):
+        level, p = self._levels[self.best.depth], self._projection
+        patches.compare(
+            self._previous.levels[level.index],
+            level.patches,
+            level.rows,
+            level.index,
+            self.best.warp,
+            p.lens,
+            p.table,
+            self._scratch,
+        )
+        return fit.rotation(
+            level.patches,
+            level.rows,
+            self.best.warp,
+            level.focal_px,
+            self._work,
+            self._scratch[:16].reshape(2, 8),
+        )
+
     def _factors(self, dt_s):
         first = 1 + 0j
         if self._last is not None and self._last.dt_s:
@@ -201,6 +222,7 @@ class TwoFrameFlow:
                 match.support, match.error_px = max(support, match.support), error
                 match.aperture = max(aperture, match.aperture)
                 kept = warp.copy()
+                match.depth = depth
             else:
                 break
         match.warp = kept

@@ -6,7 +6,6 @@ from collections import deque
 from dataclasses import dataclass
 
 from lobula_models.camera import Camera
-from lobula_models.frame import Size
 from lobula_models.motion.settings import MotionSettings
 
 TRAVEL = (
@@ -22,6 +21,7 @@ TRAVEL = (
 """Clockwise from the nose."""
 STILL, UNKNOWN = "still", "unknown"
 LABELS = (*TRAVEL, "yaw_right", "yaw_left", "climb", "descend", STILL)
+"""A label's place here is its code over MAVLink, so add only at the end."""
 
 _SECTOR_RAD = 2 * math.pi / len(TRAVEL)
 _WINDOW_FRAMES = 6
@@ -46,7 +46,9 @@ NO_MANOEUVRE = Manoeuvre(UNKNOWN, 0.0, None)
 class Labeller:
     """Names image motion for one camera. Turn and scale count by how far they move the average pixel."""
 
-    def __init__(self, size: Size, camera: Camera = Camera(), settings: MotionSettings = MotionSettings()):
+    def __init__(
+        self, size: tuple[int, int], camera: Camera = Camera(), settings: MotionSettings = MotionSettings()
+    ):
         self._width_px = size[0]
         self._radius_widths = math.hypot(*size) / math.sqrt(12) / size[0]
         (forward_x, forward_y), (right_x, right_y) = camera.body_from_camera[:2, :2].tolist()

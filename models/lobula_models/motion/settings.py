@@ -14,22 +14,18 @@ class MotionSettings(Settings):
     )
     still_widths_s: float = setting(0.01, "image widths a second under which the label is `still`", 0, 1)
     fast_widths_s: float = setting(1.5, "image widths a second from which the speed is `fast`", 0, 100)
-    energy_every: int = setting(
-        2, "frames from one energy class to the next; more saves time and delays only `energy`", 1, 4
-    )
     normalise: bool = setting(
         True, "divide energies by local contrast, so that a bright mover cannot outvote bland ground"
     )
     min_dispersion: float = setting(
-        0.0, "energy vectors whose neighbourhood agrees less than this on a direction are dropped", 0, 1
+        0.0, "energy vectors whose eight motion energies agree less than this are dropped", 0, 1
     )
     both_components: bool = setting(
-        False, "a class must match in its x and its y filter each, not in their sum; more `unknown`"
+        False, "a class must pass a threshold in its x and its y filter, in place of the vote by cells"
     )
 
 
 THESIS: dict[str, object] = {
-    "energy_every": 1,
     "normalise": False,
     "min_dispersion": 0.5,
     "both_components": True,

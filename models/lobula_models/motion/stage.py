@@ -1,15 +1,30 @@
-"""The ego-motion stage."""
+"""The ego-motion stage: two-frame flow, the energy classes, and the message made of both."""
+
+import cmath
+import math
 
 from lobula_kernels.jit import U8
 from lobula_models.camera import Camera
 from lobula_models.frame import Frame, Size
-from lobula_models.motion.flow import TwoFrameFlow
-from lobula_models.motion.labels import UNKNOWN, Labeller, SteadyLabeller
-from lobula_models.motion.result import EnergyResult, MotionResult
+from lobula_models.motion.field import EnergyField
+from lobula_models.motion.flow import Flow, TwoFrameFlow
+from lobula_models.motion.labels import LABELS, NO_MANOEUVRE, UNKNOWN, Labeller, Manoeuvre, SteadyLabeller
+from lobula_models.motion.model import Classifier, MotionModel
+from lobula_models.motion.result import EnergyResult, MotionResult, Point, Vector
 from lobula_models.motion.settings import MotionSettings
+
+# What is left of the flow's quality in a scene that does not move as one.
+_SCENE_TRUST = {"incoherent": 0.5, "scintillation": 0.4, "flicker": 0.6}
+# Image widths a frame. Past this, any ground looks like scintillation to the energies.
+_ENERGY_RANGE = 0.09
+_SURE_ENERGY = 0.5
+# A turn or a change of scale must be this many standard errors to have a centre.
+_SIGNIFICANT = 4.0
 
 
 class MotionStage:
+    """`mask` is a grey picture of the frames' size, black where the vehicle's own parts show."""
+
     def __init__(
         self,
         size: Size,
@@ -18,29 +33,90 @@ class MotionStage:
         mask: U8 | None = None,
     ) -> None:
         self.flow_only = False
+        """While set, the energies are skipped and `energy.label` is `unknown`."""
+        self._size, self._camera = size, camera
+        self._radius_px = math.hypot(*size) / math.sqrt(12)
         self._flow = TwoFrameFlow(size, camera.lens, mask)
-        self._camera = camera
+        self._field = EnergyField(size, settings, mask)
+        model = MotionModel.load(settings.model).mounted(camera)
+        self._classifier = Classifier(model, self._field.clear, settings.both_components)
         self._labeller = Labeller(size, camera, settings)
         self._steady = SteadyLabeller(self._labeller)
+        self._lost_frames = 0
 
     def step(self, frame: Frame) -> MotionResult:
         flow = self._flow.step(frame)
-        energy = EnergyResult(UNKNOWN, 0.0, frame.t_ns, "unstructured")
-        if flow.reason or flow.dt_s is None:
-            return MotionResult(UNKNOWN, 0.0, None, 0.0, flow.reason, energy, flow.dt_s)
-        seen = self._steady.step(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s)
+        energy = self._energy(frame)
+        seen = self._manoeuvre(flow, energy)
+        if flow.reason:
+            return MotionResult(seen.label, seen.margin, seen.speed, 0.0, flow.reason, energy, flow.dt_s)
+        quality = flow.quality * self._scene_trust(flow, energy)
         ground = self._labeller.to_body(flow.flow_tan)
-        flow_rad = (ground.imag, -ground.real) if self._camera.complete else None
         return MotionResult(
             seen.label,
-            seen.margin,
+            seen.margin * math.sqrt(quality),
             seen.speed,
-            flow.quality,
+            quality,
             None,
             energy,
             flow.dt_s,
             flow.flow_px,
             flow.rotation_rad,
             flow.scale,
-            flow_rad,
+            (ground.imag, -ground.real) if self._camera.complete else None,
+            *self._centres(flow),
+            *self._rates(flow),
         )
+
+    def _energy(self, frame: Frame) -> EnergyResult:
+        field = self._field
+        if self.flow_only or not field.step(frame):
+            return EnergyResult(UNKNOWN, 0.0, frame.t_ns, "unstructured")
+        label, confidence = self._classifier.classify(field.volume, field.still_share)
+        vectors = field.vectors.transpose(1, 2, 0).copy()
+        return EnergyResult(label, confidence, field.t_ns, field.scene, vectors)
+
+    def _scene_trust(self, flow: Flow, energy: EnergyResult) -> float:
+        if energy.scene not in _SCENE_TRUST:
+            return 1.0
+        spiral = math.hypot(flow.scale - 1, flow.rotation_rad) * self._radius_px
+        beyond = math.hypot(*flow.flow_px, spiral) > _ENERGY_RANGE * self._size[0]
+        return 1.0 if beyond else _SCENE_TRUST[energy.scene]
+
+    def _manoeuvre(self, flow: Flow, energy: EnergyResult) -> Manoeuvre:
+        if flow.reason is None and flow.dt_s is not None:
+            self._lost_frames = 0
+            seen = self._steady.step(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s)
+            own_class = energy.label not in LABELS and energy.confidence > _SURE_ENERGY / 2
+            return Manoeuvre(energy.label, energy.confidence, seen.speed) if own_class else seen
+        self._lost_frames += 1
+        if self._lost_frames > 2 or flow.reason == "no_match":
+            self._steady.reset()
+        if flow.error_px < math.inf and flow.dt_s:
+            # Too rough for an autopilot, yet enough for a name if the energies give the same one.
+            rough = self._labeller.label(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s)
+            if rough.label == energy.label and flow.reason != "fixed_pattern":
+                return Manoeuvre(rough.label, min(rough.margin, energy.confidence) / 4, rough.speed)
+        return NO_MANOEUVRE
+
+    def _centres(self, flow: Flow) -> tuple[Point | None, Point | None, float | None]:
+        """The focus of expansion, the centre of rotation and the time to contact."""
+        least = _SIGNIFICANT * flow.error_px / self._radius_px
+        grows, turns = abs(flow.scale - 1), abs(flow.rotation_rad)
+        contact_s = flow.dt_s / (flow.scale - 1) if flow.dt_s and flow.scale - 1 > least else None
+        if max(grows, turns) <= least:
+            return None, None, None
+        width, height = self._size
+        offset = complex(*flow.flow_px) / (1 - cmath.rect(flow.scale, flow.rotation_rad))
+        if abs(offset) > 2 * width:
+            return None, None, contact_s
+        fixed = (width - 1) / 2 + offset.real, (height - 1) / 2 + offset.imag
+        # The one pixel that stays put is both, unless one part is lost beside the other.
+        least = max(least, 0.2 * max(grows, turns))
+        return fixed if grows > least else None, fixed if turns > least else None, contact_s
+
+    def _rates(self, flow: Flow) -> tuple[Vector | None, Vector | None]:
+        if self._camera.lens is None or not flow.dt_s:
+            return None, None
+        x, y, z, sigma_x, sigma_y, sigma_z = [angle_rad / flow.dt_s for angle_rad in self._flow.rotation()]
+        return (x, -y, -z) if self._camera.mirrored else (x, y, z), (sigma_x, sigma_y, sigma_z)

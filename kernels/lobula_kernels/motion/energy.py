@@ -1,0 +1,180 @@
+"""Thirteen steerable space-time energies from sixteen separable filters, in one pass (Elliott 2017, 4.4.1).
+
+The even filter of each pair is a Gaussian's second derivative and the odd one its third, so neither answers to
+a ramp of brightness. A basis response is named by its derivatives: `xxt` is twice along x and once along t.
+"""
+
+import numpy as np
+
+from lobula_kernels.jit import F32, I64, helper, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store
+
+RADIUS = 3
+ORDERS = 4
+ENERGIES = 13
+"""Flicker; then for 0, 45, 90 and 135 degrees from +x towards +y: motion back, edges at rest, motion along."""
+CHANNELS = ENERGIES + 1
+"""The last is their sum before any normalisation."""
+
+_SPACING = 0.72
+_LINES = 10
+_HALF_ROOT = 0.5**0.5
+# Grey levels squared. Normalising would raise anything weaker from rounding noise to a full vote.
+_FAINT = 1e-3
+
+
+def derivative_taps() -> F32:
+    """A Gaussian and its first three derivatives, shape (4, 7), each blind to polynomials of lower order."""
+    x = _SPACING * np.arange(-RADIUS, RADIUS + 1)
+    bell = np.exp(-x * x) / np.exp(-x * x).sum()
+    second, fourth = (bell * x**2).sum(), (bell * x**4).sum()
+    return np.array([bell, x * bell, (x * x - second) * bell, (x**3 - x * fourth / second) * bell], np.float32)
+
+
+_TAPS = derivative_taps()
+
+
+def padded(width: int) -> int:
+    return -(-width // WIDTH) * WIDTH
+
+
+def scratch_for(height: int, width: int) -> tuple[F32, F32]:
+    """The `planes` and `lines` that `accumulate` needs."""
+    planes = np.zeros((ORDERS, height * width + 2 * WIDTH), np.float32)
+    return planes, np.zeros((_LINES, padded(width) + 2 * WIDTH), np.float32)
+
+
+@helper
+def _filter_time(frames: F32, start: int, count: int, weights: F32, planes: F32) -> None:
+    stride = planes.shape[1]
+    for at in range(0, count, WIDTH):
+        zeroth = first = second = third = spread(0)
+        for slot in range(frames.shape[0]):
+            value = load(frames, slot * frames.shape[1] + start + at)
+            zeroth, first = zeroth + value * weights[slot, 0], first + value * weights[slot, 1]
+            second, third = second + value * weights[slot, 2], third + value * weights[slot, 3]
+        store(planes, at, zeroth)
+        store(planes, stride + at, first)
+        store(planes, 2 * stride + at, second)
+        store(planes, 3 * stride + at, third)
+
+
+@helper
+def _derivatives(array: F32, at: int, steps: tuple[int, ...]) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """All four filters over seven places. The compiler drops those that the caller does not use."""
+    a, b, c = load(array, at + steps[0]), load(array, at + steps[1]), load(array, at + steps[2])
+    d, e, f = load(array, at + steps[3]), load(array, at + steps[4]), load(array, at + steps[5])
+    here = load(array, at)
+    return (
+        here * _TAPS[0, 3] + (d + c) * _TAPS[0, 4] + (e + b) * _TAPS[0, 5] + (f + a) * _TAPS[0, 6],
+        (d - c) * _TAPS[1, 4] + (e - b) * _TAPS[1, 5] + (f - a) * _TAPS[1, 6],
+        here * _TAPS[2, 3] + (d + c) * _TAPS[2, 4] + (e + b) * _TAPS[2, 5] + (f + a) * _TAPS[2, 6],
+        (d - c) * _TAPS[3, 4] + (e - b) * _TAPS[3, 5] + (f - a) * _TAPS[3, 6],
+    )
+
+
+@helper
+def _filter_down(planes: F32, row: int, height: int, width: int, lines: F32) -> None:
+    """Lines 0 to 9 get the plain row, y, yy, yyy, t, yt, yyt, tt, ytt and ttt. Edges are repeated."""
+    up, down = row, height - 1 - row
+    steps = (
+        *(-min(3, up) * width, -min(2, up) * width, -min(1, up) * width),
+        *(min(1, down) * width, min(2, down) * width, min(3, down) * width),
+    )
+    plane, line = planes.shape[1], lines.shape[1]
+    for col in range(0, width, WIDTH):
+        at, to = row * width + col, WIDTH + col
+        plain, y, yy, yyy = _derivatives(planes, at, steps)
+        t, yt, yyt, _ = _derivatives(planes, plane + at, steps)
+        tt, ytt, _, _ = _derivatives(planes, 2 * plane + at, steps)
+        ttt = _derivatives(planes, 3 * plane + at, steps)[0]
+        for index, value in enumerate((plain, y, yy, yyy, t, yt, yyt, tt, ytt, ttt)):
+            store(lines, index * line + to, value)
+    for index in range(_LINES):
+        store(lines, index * line, spread(lines[index, WIDTH]))
+        store(lines, index * line + WIDTH + width, spread(lines[index, WIDTH + width - 1]))
+
+
+@helper
+def _steer(
+    ss: Lanes, st: Lanes, tt: Lanes, sss: Lanes, sst: Lanes, stt: Lanes, ttt: Lanes
+) -> tuple[Lanes, ...]:
+    """Motion back, rest and motion along, from derivatives along one direction s in the picture."""
+    even, odd, odd_in_time = (ss + tt) * 0.5, sss + stt * 3, ttt + sst * 3
+    back_even, back_odd, along_even, along_odd = even + st, odd + odd_in_time, even - st, odd - odd_in_time
+    return (
+        back_even * back_even + back_odd * back_odd * 0.125,
+        ss * ss + sss * sss,
+        along_even * along_even + along_odd * along_odd * 0.125,
+    )
+
+
+@helper
+def _energies(lines: F32, at: int) -> tuple[Lanes, ...]:
+    line, steps = lines.shape[1], (-3, -2, -1, 1, 2, 3)
+    _, _, xx, xxx = _derivatives(lines, at, steps)
+    _, xy, xxy, _ = _derivatives(lines, line + at, steps)
+    yy, xyy, _, _ = _derivatives(lines, 2 * line + at, steps)
+    yyy = _derivatives(lines, 3 * line + at, steps)[0]
+    _, xt, xxt, _ = _derivatives(lines, 4 * line + at, steps)
+    yt, xyt, _, _ = _derivatives(lines, 5 * line + at, steps)
+    yyt = _derivatives(lines, 6 * line + at, steps)[0]
+    tt, xtt, _, _ = _derivatives(lines, 7 * line + at, steps)
+    ytt = _derivatives(lines, 8 * line + at, steps)[0]
+    ttt = _derivatives(lines, 9 * line + at, steps)[0]
+    mean, mean_t = (xx + yy) * 0.5, (xxt + yyt) * 0.5
+    cube_x, cube_y = (xxx + xyy * 3) * _HALF_ROOT**3, (yyy + xxy * 3) * _HALF_ROOT**3
+    xt2, yt2, xtt2, ytt2 = xt * _HALF_ROOT, yt * _HALF_ROOT, xtt * _HALF_ROOT, ytt * _HALF_ROOT
+    return (
+        tt * tt + ttt * ttt,
+        *_steer(xx, xt, tt, xxx, xxt, xtt, ttt),
+        *_steer(mean + xy, yt2 + xt2, tt, cube_y + cube_x, mean_t + xyt, ytt2 + xtt2, ttt),
+        *_steer(yy, yt, tt, yyy, yyt, ytt, ttt),
+        *_steer(mean - xy, yt2 - xt2, tt, cube_y - cube_x, mean_t - xyt, ytt2 - xtt2, ttt),
+    )
+
+
+@kernel("void(f4[:, ::1], i8, i8, f4[:, ::1], i8[::1], b1, f4[:, ::1], f4[:, ::1], f4[:, :, ::1])")
+def accumulate(
+    frames: F32,
+    start: int,
+    width: int,
+    weights: F32,
+    bands: I64,
+    normalise: bool,
+    planes: F32,
+    lines: F32,
+    out: F32,
+) -> None:
+    """Sum the energies of each row into `out[bands[row]]`, of shape (14, padded width); -1 skips a row.
+
+    Each row of `frames` holds a picture from `start` on, then at least 8 spare values. `weights` holds each
+    frame's share in the four temporal filters. With `normalise`, each pixel's energies add up to 1.
+    """
+    height = bands.size
+    if (
+        not 0 <= start <= frames.shape[1] - height * width - WIDTH
+        or weights.shape != (frames.shape[0], ORDERS)
+        or planes.shape != (ORDERS, height * width + 2 * WIDTH)
+        or out.shape[1:] != (CHANNELS, (width + WIDTH - 1) // WIDTH * WIDTH)
+        or lines.shape != (_LINES, out.shape[2] + 2 * WIDTH)
+    ):
+        raise ValueError("the buffers do not fit the frames")
+    _filter_time(frames, start, height * width, weights, planes)
+    for at in range(0, out.size, WIDTH):
+        store(out, at, spread(0))
+    stride = out.shape[2]
+    for row in range(height):
+        if not 0 <= bands[row] < out.shape[0]:
+            continue
+        _filter_down(planes, row, height, width, lines)
+        for col in range(0, width, WIDTH):
+            energies, summed = _energies(lines, WIDTH + col), spread(0)
+            for energy in energies:
+                summed += energy
+            gain = spread(1) / (summed + _FAINT) if normalise else spread(1)
+            at = bands[row] * CHANNELS * stride + col
+            for energy in energies:
+                store(out, at, load(out, at) + energy * gain)
+                at += stride
+            store(out, at, load(out, at) + summed)

@@ -1,0 +1,131 @@
+"""The classes' 3D MACH filters: their file, their training, and matching a volume against them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from lobula_kernels.jit import F32, F64, Array
+from lobula_kernels.motion.field import vote
+from lobula_models.camera import Camera
+from lobula_models.mach import mach
+from lobula_models.motion.field import COLUMNS, ROWS, VOLUME_SHAPE
+from lobula_models.motion.labels import STILL, TRAVEL, UNKNOWN
+from lobula_models.store import SHIPPED, load_model, save_model
+
+KIND, VERSION = "motion", 1
+MAX_CLASSES = 64
+
+# Tolerance matters more here than a sharp peak, so the noise and similarity terms lead (section 2.3.4).
+_NOISE, _ENERGY, _SIMILARITY = 1.0, 0.002, 0.05
+# Random directions score 0.19 at most, and about 0.05 once averaged over a volume.
+_MIN_SCORE = 0.12
+_FULL_SCORE = 0.6
+# The vehicle's own shadow keeps many cells at rest, so their votes count for less.
+_STILL_WEIGHT = 0.7
+
+
+@dataclass(frozen=True)
+class MotionModel:
+    labels: tuple[str, ...]
+    """`still` has no filter: it is the share of the view at rest."""
+    filters: F32
+    """For each label a volume: its x filter, then its y filter."""
+    thresholds: F32
+    """For each label, what its x and its y filter must each reach under `both_components`."""
+    body_from_image: F64
+    """The mounting that the labels refer to."""
+
+    @classmethod
+    def load(cls, path: str | Path | None = None) -> "MotionModel":
+        """By default the shipped model."""
+        stored = load_model(path or SHIPPED / "motion.npz").expect(KIND, VERSION)
+        labels = stored.arrays.get("labels", np.zeros(0))
+        if labels.dtype.kind != "U" or labels.ndim != 1 or not 0 < len(labels) <= MAX_CLASSES:
+            raise stored.damaged("labels")
+        return cls(
+            tuple(labels.tolist()),
+            stored.array("filters", np.float32, len(labels), *VOLUME_SHAPE),
+            stored.array("thresholds", np.float32, len(labels), 2),
+            stored.array("body_from_image", np.float64, 2, 2),
+        )
+
+    def save(self, path: str | Path) -> None:
+        save_model(path, KIND, VERSION, vars(self))
+
+    @classmethod
+    def fit(cls, examples: Mapping[str, Sequence[F32]], camera: Camera = Camera()) -> "MotionModel":
+        """From each class's volumes, as `EnergyField` gives them for this camera."""
+        stacks = [np.array(volumes) for volumes in examples.values()]
+        filters = np.array([[_filter(stack[:, axis]) for axis in range(2)] for stack in stacks], np.float32)
+        usual = [
+            np.mean([_components(pair, volume) for volume in stack], axis=0)
+            for pair, stack in zip(filters, stacks, strict=True)
+        ]
+        thresholds = np.asarray(0.5 * np.array(usual) - 0.05, np.float32)
+        return cls(tuple(examples), filters, thresholds, camera.body_from_camera[:2, :2])
+
+    def mounted(self, camera: Camera) -> "MotionModel":
+        """With the filters for travel and yaw turned to suit another mounting. A user's classes stay as seen."""
+        body_from_image = camera.body_from_camera[:2, :2]
+        turn = body_from_image.T @ self.body_from_image
+        filters, thresholds = self.filters.copy(), self.thresholds.copy()
+        for index, label in enumerate(self.labels):
+            if label in TRAVEL:
+                filters[index] = np.tensordot(turn, filters[index], 1)
+                power = (filters[index] ** 2).sum(axis=(1, 2, 3))
+                thresholds[index] = (thresholds[index] + 0.05).sum() * power / (power.sum() + 1e-12) - 0.05
+            elif label in ("yaw_right", "yaw_left"):
+                filters[index] *= np.sign(np.linalg.det(turn))
+        return replace(self, filters=filters, thresholds=thresholds, body_from_image=body_from_image)
+
+    def extended(self, other: "MotionModel") -> "MotionModel":
+        """With the classes of `other`, which has the same mounting and replaces any of the same name."""
+        kept = [index for index, label in enumerate(self.labels) if label not in other.labels]
+        return MotionModel(
+            (*(self.labels[index] for index in kept), *other.labels),
+            np.concatenate([self.filters[kept], other.filters]),
+            np.concatenate([self.thresholds[kept], other.thresholds]),
+            other.body_from_image,
+        )
+
+
+def _filter(volumes: F32) -> Array:
+    """In the examples' own units, so that a component which is only noise stays small beside the other."""
+    return mach(volumes, _NOISE, _ENERGY, _SIMILARITY) * (volumes**2).sum() / len(volumes)
+
+
+def _components(filters: Array, volume: F32) -> Array:
+    """The x and the y filter's parts of the normalised correlation, for one class or a stack of them."""
+    norms = np.sqrt((filters**2).sum(axis=(-4, -3, -2, -1)) * (volume**2).sum())
+    return np.asarray((filters * volume).sum(axis=(-3, -2, -1)) / (norms[..., None] + 1e-20))
+
+
+class Classifier:
+    """`clear` marks the cells that count."""
+
+    def __init__(self, model: MotionModel, clear: Array, both_components: bool = False) -> None:
+        self._model, self._both_components = model, both_components
+        self._filters = np.ascontiguousarray(model.filters * clear, np.float32)
+        count, cells = len(model.labels), ROWS * COLUMNS
+        self._slices = self._filters.reshape(count, -1, cells)
+        self._lengths = np.hypot(self._filters[:, 0], self._filters[:, 1]).sum(axis=1).reshape(count, cells)
+        self._products, self._scores = np.zeros(cells, np.float32), np.zeros(count, np.float32)
+        self._labels = (*model.labels, STILL)
+
+    def classify(self, volume: F32, still_share: float) -> tuple[str, float]:
+        """The label, and a confidence that grows with its score and with its lead over the next."""
+        if self._both_components:
+            parts = _components(self._filters, volume)
+            scores = np.where((parts >= self._model.thresholds).all(axis=1), parts.sum(axis=1), 0).tolist()
+        else:
+            vote(volume.reshape(-1, ROWS * COLUMNS), self._slices, self._lengths, self._products, self._scores)
+            scores = self._scores.tolist()
+        scores.append(_STILL_WEIGHT * still_share)
+        second, best = sorted(scores)[-2:]
+        if best < _MIN_SCORE:
+            return UNKNOWN, 0.0
+        return self._labels[scores.index(best)], min(best / _FULL_SCORE, 1.0) * min(
+            2 * (1 - second / best), 1.0
+        )

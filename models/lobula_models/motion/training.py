@@ -1,0 +1,76 @@
+"""Training the classes' filters on clips, and scoring the stage on them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lobula_kernels.jit import F32, U8
+from lobula_models.camera import Camera
+from lobula_models.errors import InputError
+from lobula_models.frame import Frame, FrameMaker, size_of
+from lobula_models.motion.field import SLICES, EnergyField
+from lobula_models.motion.labels import LABELS, STILL
+from lobula_models.motion.model import MotionModel
+from lobula_models.motion.volumes import WINDOW_FRAMES
+from lobula_models.sim.manoeuvres import labelled_flights, procedural_grounds
+from lobula_models.sim.world import Texture
+
+CLIP_FRAMES = WINDOW_FRAMES + SLICES - 1
+"""The fewest frames that fill a volume."""
+MAX_VOLUMES_A_CLIP = 500
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Pictures of one class of motion, with their times in nanoseconds."""
+
+    name: str
+    label: str
+    pictures: Iterable[tuple[U8, int]]
+
+    def frames(self) -> Iterator[Frame]:
+        maker, count = None, 0
+        for image, t_ns in self.pictures:
+            maker, count = maker or FrameMaker(size_of(image)), count + 1
+            yield maker.make(image, t_ns)
+        if count < CLIP_FRAMES:
+            raise InputError(f"the clip {self.name} has {count} frames; give at least {CLIP_FRAMES}")
+
+
+def simulated_clips(
+    seed: int, per_class: int, grounds: Sequence[U8] = (), labels: Sequence[str] = LABELS
+) -> Iterator[Clip]:
+    """Over the given ground pictures, or procedural ones."""
+    rng = np.random.default_rng(seed)
+    textures = [Texture(ground) for ground in grounds] or procedural_grounds(rng)
+    for index, (label, flight) in enumerate(labelled_flights(rng, textures, per_class, CLIP_FRAMES, labels)):
+        yield Clip(f"sim:{index}", label, flight.frames(range(CLIP_FRAMES)))
+
+
+def _volumes(clip: Clip) -> Iterator[F32]:
+    field = None
+    for frame in clip.frames():
+        field = field or EnergyField(frame.size)
+        if field.step(frame) and frame.index >= CLIP_FRAMES - 1:
+            yield field.volume.copy()
+        if frame.index >= CLIP_FRAMES + MAX_VOLUMES_A_CLIP:
+            return
+
+
+def train(clips: Iterable[Clip], camera: Camera = Camera()) -> MotionModel:
+    """One pair of filters for each label but `still`. `camera` is the one that took the clips."""
+    examples: defaultdict[str, list[F32]] = defaultdict(list)
+    for clip in clips:
+        if clip.label != STILL:
+            examples[clip.label].extend(_volumes(clip))
+    if not examples:
+        raise InputError("there is no class to train; `still` needs no filter, so give clips of a motion")
+    for label, volumes in examples.items():
+        if not volumes or np.hypot(*np.mean(volumes, axis=0)).mean() < 0.15:
+            raise InputError(
+                f"the clips of {label!r} share no pattern of motion; "
+                "cut them so that each shows the same steady motion throughout"
+            )
+    return MotionModel.fit(examples, camera)
