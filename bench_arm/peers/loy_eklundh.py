@@ -1,7 +1,8 @@
 """Loy and Eklundh's symmetry detector (ECCV 2006): pairs of matching SIFT features vote for centres and axes.
 
 The features are OpenCV's, matching is one matrix product, and mirrored descriptors are the same descriptors
-with their bins permuted, which is the faster of the paper's two ways.
+with their bins permuted, which is the faster of the two published ways. One addition is in its favour: larger
+features have a larger vote, which keeps fine texture from outvoting a flower.
 """
 
 from dataclasses import dataclass
@@ -11,13 +12,12 @@ import numpy as np
 
 from lobula_kernels.jit import F32, F64, I64, U8, Array
 
-MATCHES_PER_FEATURE = 4
 MAX_FEATURES = 3000
 MIN_SEPARATION_PX = 4.0
 MIN_TURN_RAD = np.radians(20)
 """Features that are nearly parallel say nothing about a centre of rotation."""
 CENTRE_CELL_PX = 2
-CENTRE_BLUR_PX = 5.0
+CENTRE_BLUR_PX = 8.0
 AXIS_CELL_PX = 2
 AXIS_ANGLES = 180
 AXIS_BLUR_CELLS = 2.0
@@ -53,20 +53,17 @@ class _Features:
     descriptors: F32
 
     def pairs(self, others: F32) -> tuple[I64, I64, F64]:
-        """Each feature with its nearest among `others`, once a pair, and how well their scales agree."""
+        """Each feature with its nearest among `others`, once a pair, and the weight of the pair's vote."""
         likeness = self.descriptors @ others.T
         np.fill_diagonal(likeness, -1)
-        rows = np.arange(len(likeness))
-        nearest = []
-        for _ in range(MATCHES_PER_FEATURE):
-            nearest.append(likeness.argmax(axis=1))
-            likeness[rows, nearest[-1]] = -1
+        rows, nearest = np.arange(len(likeness)), likeness.argmax(axis=1)
         low, high = np.minimum(rows, nearest), np.maximum(rows, nearest)
         first, second = np.divmod(np.unique(low * len(rows) + high), len(rows))
         apart = np.abs(self.place[first] - self.place[second]) >= MIN_SEPARATION_PX
         first, second = first[apart], second[apart]
         sizes = self.size[first], self.size[second]
-        return first, second, np.exp(-np.abs(sizes[0] - sizes[1]) / (sizes[0] + sizes[1])) ** 2
+        agreement = np.exp(-np.abs(sizes[0] - sizes[1]) / (sizes[0] + sizes[1])) ** 2
+        return first, second, agreement * np.sqrt(np.minimum(*sizes))
 
 
 def _peaks(votes: F32, count: int) -> list[tuple[int, int]]:
@@ -98,7 +95,7 @@ class LoyEklundh:
 
     def _features(self, gray: U8) -> _Features | None:
         points, descriptors = self._sift.detectAndCompute(gray, None)
-        if len(points) <= MATCHES_PER_FEATURE:
+        if len(points) < 2:
             return None
         x, y, angle_deg, size = np.array([(*point.pt, point.angle, point.size) for point in points]).T
         descriptors /= np.linalg.norm(descriptors, axis=1, keepdims=True)

@@ -25,8 +25,6 @@ _ALIGN_ROWS, _ALIGN_REACH = 20, 16
 _PATCH_ROWS, _PATCH_REACH = 72, 28
 _LEAST_ROWS, _LEAST_REACH = 20, 8
 _UNIT_AREA = 512
-_CHANCE_SHARE = 0.15
-"""The share of their energy that edges must match before they count in favour."""
 _EXACT_BONUS = 0.9
 """Lets a small thing that mirrors itself exactly beat a large one that does so loosely."""
 _MARGIN = 2 * REACH_CELLS
@@ -102,7 +100,7 @@ def _sample_line(field: F32, x: float, y: float, turning: F32, raw: F32, line: F
     for step in range(len(line)):
         col, row = x + np.float32(step) * cos, y + np.float32(step) * sin
         cell = spread(0)
-        if 0 <= col < np.float32(width - 1) and 0 <= row < np.float32(height - 1):
+        if np.float32(1) <= col < np.float32(width - 2) and np.float32(1) <= row < np.float32(height - 2):
             first, last = min(first, step), step + 1
             right, down = col - np.float32(int(col)), row - np.float32(int(row))
             upper = (int(row) * width + int(col)) * CHANNELS
@@ -157,7 +155,7 @@ def _score_window(bands: F32, floor: float, window: F32, scores: F32) -> None:
         match[2 * col], match[2 * col + 1], energy[col] = cell, gap, power
     inner = scores[_MARGIN:-_MARGIN]
     for col in range(inner.size // 2):
-        power = floor
+        power = np.float32(floor)
         for offset in range(2 * REACH_CELLS + 1):
             power += energy[col + offset]
         inner[2 * col] = inner[2 * col + 1] = np.float32(2) / power
@@ -230,17 +228,20 @@ def _fold(field: F32, pose: F32, row_step: float, folded: F32) -> None:
     cos, sin = np.cos(pose[2]), np.sin(pose[2])
     turning, across = _turning(cos, sin), np.float32(0.5 - reach)
     line, raw = np.zeros((2 * reach, CHANNELS), np.float32), np.zeros((2 * reach + 2, CHANNELS), np.float32)
+    folded[:] = 0
     signed, halved = load(_WEIGHTS, 0) * load(_SIGNS, 0), load(_WEIGHTS, 0) * 0.5
     for row in range(rows):
         along = np.float32((row - (rows - 1) / 2) * row_step)
         x, y = pose[0] + across * cos - along * sin, pose[1] + across * sin + along * cos
-        _sample_line(field, x, y, turning, raw, line)
+        first, last = _sample_line(field, x, y, turning, raw, line)
+        # Only pairs with both cells in the picture count, or its own frame would look symmetric.
+        pairs = max(min(reach - first, last - reach), 0)
         # What is the same all the way across mirrors itself about any axis.
         mean = spread(0)
-        for col in range(2 * reach):
+        for col in range(reach - pairs, reach + pairs):
             mean += load(line, col * CHANNELS)
-        mean = mean * load(_EVEN, 0) / (2 * reach)
-        for offset in range(reach):
+        mean = mean * load(_EVEN, 0) / max(2 * pairs, 1)
+        for offset in range(pairs):
             right = load(line, (reach + offset) * CHANNELS) - mean
             left = load(line, (reach - 1 - offset) * CHANNELS) - mean
             folded[0, row, offset] = total(right * left * signed)
@@ -267,7 +268,7 @@ def _align(field: F32, pose: F32) -> None:
 
 
 @helper
-def _best_region(folded: F32, area_power: float) -> tuple[float, int, int, int]:
+def _best_region(folded: F32, area_power: float, chance: float) -> tuple[float, int, int, int]:
     """The strength, first row, row count and reach of the best rectangle that straddles the axis."""
     sums = np.zeros((2, _PATCH_ROWS + 1, _PATCH_REACH), np.float32)
     for plane in range(2):
@@ -284,25 +285,26 @@ def _best_region(folded: F32, area_power: float) -> tuple[float, int, int, int]:
                 match = sums[0, first + rows, reach - 1] - sums[0, first, reach - 1]
                 energy = sums[1, first + rows, reach - 1] - sums[1, first, reach - 1]
                 exactness = np.float32(_EXACT_BONUS) * match / (energy + np.float32(5))
-                strength = scale * (match - np.float32(_CHANCE_SHARE) * energy) / (np.float32(1) - exactness)
+                strength = scale * (match - chance * energy) / (np.float32(1) - exactness)
                 if strength > best[0]:
                     best = strength, first, rows, reach
-    return best
+    return float(best[0]), best[1], best[2], best[3]
 
 
-@kernel("UniTuple(f4, 3)(f4[:, :, ::1], f4, f4[::1])")
-def examine(field: F32, area_power: float, pose: F32) -> tuple[float, float, float]:
+@kernel("UniTuple(f4, 3)(f4[:, :, ::1], f4, f4, f4[::1])")
+def examine(field: F32, area_power: float, chance: float, pose: F32) -> tuple[float, float, float]:
     """Move `pose` (x, y, normal) to the middle of the symmetric region there.
 
     Returns the region's strength, half length and half width. A region's matches are divided by its area to
-    the `area_power`: at 0 it takes in all that matches, and at 1 only the best edge.
+    the `area_power`: at 0 it takes in all that matches, and at 1 only the best edge. Edges count in its favour once
+    the `chance` share of their energy matches.
     """
     if field.shape[2] != CHANNELS or pose.size != 3:
         raise ValueError("the field or the pose has the wrong shape")
     _align(field, pose)
     folded = np.zeros((2, _PATCH_ROWS, _PATCH_REACH), np.float32)
     _fold(field, pose, 1.0, folded)
-    strength, first, rows, reach = _best_region(folded, area_power)
+    strength, first, rows, reach = _best_region(folded, area_power, chance)
     along = first + (rows - _PATCH_ROWS) / 2
     pose[0] -= along * np.sin(pose[2])
     pose[1] += along * np.cos(pose[2])

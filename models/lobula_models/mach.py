@@ -39,8 +39,9 @@ def umace(examples: Array, noise: float = 0.0) -> F32:
 def mace(examples: Array, noise: float = 0.0) -> F32:
     """The filter of least correlation energy that answers exactly 1 to every example."""
     spectra, power = _spectra(examples)
-    columns = spectra.reshape(len(spectra), -1).T.astype(np.complex128)
-    whitened = columns / np.maximum(power + noise * power.mean(), 1e-20).reshape(-1, 1)
-    wanted = np.full(len(spectra), float(power.size))
-    weights = np.linalg.lstsq((columns.conj().T @ whitened).real, wanted, rcond=1e-10)[0]
-    return _template((whitened @ weights).reshape(power.shape))
+    spectra /= np.maximum(power + noise * power.mean(), 1e-20)
+    whitened = space_of(spectra, power.ndim).real.reshape(len(examples), -1)
+    # Similar examples make the system nearly singular, so it is formed and solved in double precision.
+    answers = examples.reshape(len(examples), -1).astype(np.float64) @ whitened.T
+    weights = np.linalg.lstsq(answers, np.ones(len(examples)), rcond=1e-7)[0]
+    return np.asarray(weights @ whitened, np.float32).reshape(power.shape)

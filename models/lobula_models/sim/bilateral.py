@@ -40,7 +40,7 @@ def with_bilateral_thing(
     thing = cv2.resize(_draw(rng, ground.ndim == 3), (side, side), interpolation=cv2.INTER_AREA)
     middle = (side - 1) / 2
     placing = cv2.getRotationMatrix2D((middle, middle), 90 - np.degrees(axis_rad), 1)
-    placing[:, 2] += x - middle, y - middle
+    placing[:, 2] = placing[:, 2] + (x - middle, y - middle)
     layer = cv2.warpAffine(thing, placing, (ground.shape[1], ground.shape[0]))
     # The thing is black where it is clear, so its colours are already multiplied by its opacity.
     scene = np.atleast_3d(ground) * (1 - layer[..., 3:] / 255) + layer[..., : 3 if ground.ndim == 3 else 1]

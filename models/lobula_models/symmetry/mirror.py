@@ -27,11 +27,13 @@ PEAKS_PER_SWEEP = 4
 PROPOSALS = 30
 EDGE_SOFTNESS = 6.0
 """The gradient, in grey levels a cell, that counts as half an edge."""
-FAINT_ENERGY = 30.0
+FAINT_ENERGY = 80.0
 POOLED_SHARE = 0.7
 """How much of a level's orientation comes from finer levels, which see thin lines and texture."""
-RANKING_AREA_POWER = 0.35
-SIZE_POWER = 0.6
+RANKING_TERMS = 0.35, 0.1
+GROWING_TERMS = 0.0, 0.25
+"""The area power and the chance share of `mirror.examine`."""
+SIZE_POWER = 0.7
 """A larger thing has had more chances to be asymmetric, so the same match counts for more."""
 SUPPORT_WEIGHT = 0.3
 HALF_SCORE_STRENGTH = 1.0
@@ -104,11 +106,11 @@ def _alike(one: _Region, other: _Region, distance: float) -> bool:
     return abs(one.middle - other.middle) < distance and abs(math.sin(one.normal_rad - other.normal_rad)) < 0.2
 
 
-def _examine(fields: list[F32], start: _Region, level: int, area_power: float) -> _Region:
+def _examine(fields: list[F32], start: _Region, level: int, terms: tuple[float, float]) -> _Region:
     cell = _cell(level)
     place = start.middle / cell
     pose = np.array([place.real - 0.5, place.imag - 0.5, start.normal_rad], np.float32)
-    strength, half_length, half_width = mirror.examine(fields[level], area_power, pose)
+    strength, half_length, half_width = mirror.examine(fields[level], *terms, pose)
     x, y, normal_rad = pose.tolist()
     radius = cell * math.sqrt(4 * half_length * half_width / math.pi)
     return _Region(complex(x + 0.5, y + 0.5) * cell, normal_rad, level, strength * cell**SIZE_POWER, radius)
@@ -116,7 +118,7 @@ def _examine(fields: list[F32], start: _Region, level: int, area_power: float) -
 
 def _grown(fields: list[F32], core: _Region) -> _Region:
     """The whole of the thing, of which the ranking saw the most symmetric part. Its axis stays."""
-    whole = _examine(fields, core, core.level + 1, area_power=0.0)
+    whole = _examine(fields, core, core.level + 1, GROWING_TERMS)
     along = cmath.rect(1, core.normal_rad + math.pi / 2)
     return replace(
         core, middle=core.middle + along * ((whole.middle - core.middle) / along).real, radius=whole.radius
@@ -144,7 +146,7 @@ def find_mirrors(frame: Frame, threshold: float | None = None) -> list[Detection
     if min(width, height) * min(zoom, 1) < 2 * mirror.REACH_CELLS:
         return []
     fields = _edge_fields(_finest(frame.image, zoom))
-    regions = [_examine(fields, start, start.level - OCTAVE, RANKING_AREA_POWER) for start in _propose(fields)]
+    regions = [_examine(fields, start, start.level - OCTAVE, RANKING_TERMS) for start in _propose(fields)]
     if not regions:
         return []
     found: list[Detection] = []

@@ -67,9 +67,7 @@ class FilterSearch:
         rows, cols = (max(math.ceil((side + 2 * _PAD_PX) / 64) * 64, CROP_PX) for side in picture.shape)
         bank = self._bank((rows, cols), sides)
         margins = _PAD_PX, rows - height - _PAD_PX, _PAD_PX, cols - width - _PAD_PX
-        padded = cv2.copyMakeBorder(
-            self._abstract(cv2.convertScaleAbs(picture)), *margins, cv2.BORDER_REPLICATE
-        )
+        padded = cv2.copyMakeBorder(self._abstract(picture.astype(np.uint8)), *margins, cv2.BORDER_REPLICATE)
         bank.channels[0] = padded
         bank.correlate()
         found = []

@@ -7,10 +7,12 @@ import numpy as np
 
 from lobula_kernels.correlation import CorrelationBank
 from lobula_kernels.jit import F64, U8
-from lobula_models.symmetry.abstractions import ABSTRACTIONS
+from lobula_models.symmetry.abstractions import ABSTRACTIONS, complexity
 from lobula_models.symmetry.thesis_model import CROP_PX
 from lobula_models.symmetry.thesis_training import FILTERS, examples_of, synthesise
 
+MAX_TRAINING_CROPS = 180
+"""With their quarter turns, about the 709 pictures that the thesis trained on."""
 CENTRAL_PX = 6
 """How far from a crop's middle its peak may lie."""
 
@@ -46,3 +48,17 @@ def graded_scores(training: Sequence[U8], tests: Sequence[U8]) -> dict[Trial, F6
         for design, plane in zip(designs, bank.responses, strict=True):
             scores[(*design, tested)][index] = plane[central, central].max() / max(plane.std(), 1e-20)
     return scores
+
+
+def mean_complexity(crops: Sequence[U8]) -> dict[str, float]:
+    return {
+        name: float(np.mean([complexity(reduce(crop)) for crop in crops]))
+        for name, reduce in ABSTRACTIONS.items()
+    }
+
+
+def split(count: int, seed: int) -> tuple[list[int], list[int]]:
+    """The indices to train on and to test on. Splitting before turning keeps a crop's copies on one side."""
+    order = np.random.default_rng(seed).permutation(count).tolist()
+    trained = min(count // 2, MAX_TRAINING_CROPS)
+    return sorted(order[:trained]), sorted(order[trained:])

@@ -22,10 +22,10 @@ from lobula_models.symmetry.generators.things import draw_flower
 from lobula_models.symmetry.thesis_model import CROP_PX, SHIPPED_MODEL, THING_SHARE, ThesisModel, standardised
 from lobula_models.symmetry.thesis_search import FilterSearch
 
-# The thesis gives no weights. The trace of noise in the last two only keeps empty frequencies finite.
+# The thesis gives no weights. MACE and UMACE get a trace of noise, or empty frequencies swamp them.
 FILTERS: dict[str, Callable[[F32], F32]] = {
-    "mace": partial(mach.mace, noise=1e-3),
-    "umace": partial(mach.umace, noise=1e-3),
+    "mace": partial(mach.mace, noise=0.01),
+    "umace": partial(mach.umace, noise=0.01),
     "mach": partial(mach.mach, noise=1.0, energy=0.1, similarity=1.0),
 }
 FALSE_SHARE = 0.05

@@ -1,0 +1,95 @@
+"""The mirror kernels against plain NumPy twins."""
+
+import cv2
+import numpy as np
+import pytest
+
+from lobula_kernels import mirror
+
+
+def field_of(picture, soft=6.0):
+    field = np.zeros((*picture.shape[:2], mirror.CHANNELS), np.float32)
+    mirror.edge_field(picture, soft, field)
+    return field
+
+
+def noise(*shape):
+    return np.random.default_rng(3).uniform(0, 60, shape).astype(np.float32)
+
+
+def test_edge_field_matches_numpy():
+    picture = noise(20, 27, 3)
+    gradient = (cv2.Scharr(picture, -1, 1, 0) + 1j * cv2.Scharr(picture, -1, 0, 1)) / 32
+    strength = np.linalg.norm(gradient, axis=2, keepdims=True) + 1e-6
+    wanted = np.dstack([gradient, (gradient**2).sum(axis=2, keepdims=True) / strength]) / (strength + 6)
+
+    np.testing.assert_allclose(field_of(picture).view(np.complex64)[1:-1, 1:-1], wanted[1:-1, 1:-1], atol=1e-5)
+
+
+def test_pooling_matches_numpy():
+    fine, coarse = noise(20, 28, 8), noise(10, 14, 8)
+    taps, wanted = np.array([1, 3, 3, 1]) / 8, coarse.copy()
+    pooled = cv2.sepFilter2D(fine[..., 6:].copy(), -1, taps, taps, anchor=(1, 1))[::2, ::2]
+    wanted[1:-1, 1:-1, 6:] = (0.3 * coarse[..., 6:] + 0.7 * 1.3 * pooled)[1:-1, 1:-1]
+
+    mirror.pool_orientation(fine, 0.7, coarse)
+
+    np.testing.assert_allclose(coarse, wanted, rtol=1e-5)
+
+
+def window_score(field, x, y, normal_rad, floor):
+    """What `sweep` gives to the window centred on (x, y)."""
+    normal = np.exp(1j * normal_rad)
+
+    def cells(across):
+        places = complex(x, y) + (across + 1j * np.arange(-7.5, 8)[:, None]) * normal
+        left, top = np.floor(places.real).astype(int), np.floor(places.imag).astype(int)
+        right, down = (places.real - left)[..., None], (places.imag - top)[..., None]
+        pairs = field.view(np.complex64)
+        upper, lower = (pairs[row, left] * (1 - right) + pairs[row, left + 1] * right for row in (top, top + 1))
+        return (upper * (1 - down) + lower * down) / normal ** np.array([1, 1, 1, 2])
+
+    def score(on_gap):
+        offsets = np.arange(1, 9) - 0.5 * on_gap
+
+        def match(shift):
+            return (cells(shift + offsets) * cells(shift - offsets) * [-1, -1, -1, 1]).real.sum()
+
+        flanks = np.mean([match(shift) for shift in (-4, -3, -2, 2, 3, 4)])
+        energy = np.sum(np.abs(cells(np.arange(-8, 9) - 0.5 * on_gap)) ** 2)
+        return 2 * (match(0) - max(flanks, 0)) / (energy + floor)
+
+    return score(False), score(True)
+
+
+@pytest.mark.parametrize("normal_rad", [0.0, 0.6, 2.2])
+def test_sweep_matches_numpy(normal_rad):
+    field = np.pad(field_of(noise(30, 34, 3)), ((30, 30), (30, 30), (0, 0)))
+    peaks = np.zeros((3, 3), np.float32)
+
+    mirror.sweep(field, normal_rad, 30.0, peaks)
+
+    assert peaks[:, 2].min() > 0
+    for x, y, score in peaks.tolist():
+        assert min(abs(score - wanted) for wanted in window_score(field, x, y, normal_rad, 30.0)) < 1e-4
+
+
+def test_examine_moves_to_the_symmetric_region():
+    picture, half = noise(120, 120, 3), noise(40, 16, 3)
+    picture[50:90, 44:76] = np.hstack([half, half[:, ::-1]])
+    pose = np.array([60.2, 62, 0.05], np.float32)
+
+    _, half_length, half_width = mirror.examine(
+        field_of(cv2.GaussianBlur(picture, (0, 0), 1), 1.0), 0.2, 0.15, pose
+    )
+
+    assert pose[:2] == pytest.approx((59.5, 69.5), abs=2)
+    assert (pose[0], pose[2] * 10) == pytest.approx((59.5, 0), abs=0.3)
+    assert (half_length, half_width) == pytest.approx((20, 16), abs=2)
+
+
+def test_wrong_shapes_are_refused():
+    with pytest.raises(ValueError, match="shape"):
+        mirror.sweep(noise(9, 9, 4), 0.0, 1.0, np.zeros((1, 3), np.float32))
+    with pytest.raises(ValueError, match="fit"):
+        mirror.edge_field(noise(9, 9, 3), 1.0, noise(9, 8, 8))
