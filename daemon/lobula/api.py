@@ -1,5 +1,6 @@
 """Everything that `import lobula` offers."""
 
+from lobula.bridge.vehicle import Vehicle
 from lobula.config import load_config
 from lobula.health import Health
 from lobula.pipeline import ObjectFinder, Pipeline, Results, SymmetryFinder
@@ -33,6 +34,7 @@ __all__ = [
     "SymmetryResult",
     "Track",
     "TracksResult",
+    "Vehicle",
     "load_config",
     "start_track",
     "stop_track",

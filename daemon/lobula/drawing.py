@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from lobula.messages import Fields
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 
 _Colour = tuple[int, int, int]
 _PAD, _SYMMETRIC, _AXIS, _OBJECT = (0, 255, 0), (0, 220, 255), (255, 0, 255), (255, 200, 0)
@@ -24,6 +24,8 @@ def annotated(picture: U8, messages: Mapping[str, Fields]) -> U8:
     for found in messages.get("objects", {}).get("detections", ()):
         x, y, radius = found["x"], found["y"], found["radius"]
         pen.box(x, y, 2 * radius, 2 * radius, _OBJECT)
+        for part in found["parts"]:
+            pen.circle(part["x"], part["y"], part["radius"], _OBJECT)
         pen.text(x - radius, y - radius, f"{found['label']} {found['score']:.2f}", _OBJECT)
     for track in messages.get("tracks", {}).get("tracks", ()):
         if track["state"] != "lost":

@@ -30,6 +30,7 @@ class StageHealth:
     p50_ms: float | None
     p99_ms: float | None
     max_ms: float | None
+    recent_ms: float | None
     frames: int
     dropped: int
     late: int

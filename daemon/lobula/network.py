@@ -46,15 +46,21 @@ def bridge_endpoint(publish: str) -> str:
     return _beside(publish, 2, "vehicle")
 
 
-def is_local(endpoint: str) -> bool:
-    """Whether only this machine can reach it."""
-    if not _is_tcp(endpoint):
-        return True
-    host = _host_and_port(endpoint)[0]
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
-        return host in ("localhost", "lo")
+        return host == "localhost"
+
+
+def is_local(endpoint: str) -> bool:
+    """Whether only this machine can reach it."""
+    return not _is_tcp(endpoint) or is_loopback(_host_and_port(endpoint)[0])
+
+
+def for_clients(endpoint: str) -> str:
+    """To a client, an endpoint of all interfaces means this machine."""
+    return on_loopback(endpoint) if _is_tcp(endpoint) and _host_and_port(endpoint)[0] in _ANY_HOST else endpoint
 
 
 def on_loopback(endpoint: str) -> str:
@@ -101,9 +107,8 @@ def bind(endpoint: str, kind: int, keys: Path | None = None, max_bytes: int = 40
 
 
 def connect(endpoint: str, kind: int, keys: Path | None = None) -> "zmq.Socket[bytes]":
-    """A socket that connects in the background. An endpoint of all interfaces means this machine."""
-    if _is_tcp(endpoint) and _host_and_port(endpoint)[0] in _ANY_HOST:
-        endpoint = on_loopback(endpoint)
+    """A socket that connects in the background, and again whenever its peer restarts."""
+    endpoint = for_clients(endpoint)
     pairs = [_read_keys(keys / name) for name in ("client.key_secret", "server.key")] if keys else []
     connected: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
     connected.linger = 0

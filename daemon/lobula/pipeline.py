@@ -8,7 +8,7 @@ from lobula.script import USUAL
 from lobula.settings import CameraSettings, Config
 from lobula.sources.settings import check_frame_size
 from lobula.stages import Inbox, Input, chosen_specs
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
 from lobula_models.frame import FrameMaker, size_of, still_frame
 from lobula_models.motion.result import MotionResult

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from lobula.bridge.settings import BridgeSettings
 from lobula.recording.settings import RecordSettings
 from lobula.sources.settings import SourceSettings
+from lobula.view.settings import ViewSettings
 from lobula_models.errors import InputError
 from lobula_models.motion.settings import MotionSettings
 from lobula_models.objects.settings import ObjectSettings
@@ -96,5 +97,6 @@ class Config:
     objects: ObjectSettings = field(default_factory=ObjectSettings)
     tracks: TrackSettings = field(default_factory=TrackSettings)
     record: RecordSettings = field(default_factory=RecordSettings)
+    view: ViewSettings = field(default_factory=ViewSettings)
     bridge: BridgeSettings = field(default_factory=BridgeSettings)
     sim: SimSettings = field(default_factory=SimSettings)

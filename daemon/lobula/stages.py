@@ -13,7 +13,7 @@ import numpy as np
 from lobula.pictures import read_picture
 from lobula.script import Step
 from lobula.settings import Config
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.store import load_model

@@ -37,6 +37,11 @@ def _tracks(message: Fields) -> str:
     )
 
 
+def _vehicle(message: Fields) -> str:
+    withheld = [f"no {what}: {why}" for what, why in message["withholding"].items()]
+    return "; ".join([message["label"], f"sending {', '.join(message['sending']) or 'nothing'}", *withheld])
+
+
 def _health(message: Fields) -> str:
     stages = [
         f"{name} p99 {stage['p99_ms']:.1f} ms, {stage['dropped']} dropped"
@@ -51,11 +56,15 @@ _SUMMARIES: dict[str, Callable[[Fields], str]] = {
     "symmetry": _symmetry,
     "objects": _found,
     "tracks": _tracks,
+    "vehicle": _vehicle,
     "health": _health,
 }
 
 
 def summary(message: Fields) -> str:
-    text = _SUMMARIES.get(message["topic"], str)(message)
-    # Labels and errors may hold anything, and a terminal obeys control characters.
+    return printable(_SUMMARIES.get(message["topic"], str)(message))
+
+
+def printable(text: str) -> str:
+    """Labels and errors may hold anything, and a terminal obeys control characters."""
     return "".join(letter if letter.isprintable() else " " for letter in text)

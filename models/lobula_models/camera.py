@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lobula_kernels.jit import F64
+from lobula_kernels.arrays import F64
 
 Direction = tuple[float, float, float]
 

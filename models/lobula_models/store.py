@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lobula_kernels.jit import Array
+from lobula_kernels.arrays import Array
 from lobula_models.errors import InputError
 
 MAX_MODEL_BYTES = 64 * 2**20

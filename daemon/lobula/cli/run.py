@@ -1,15 +1,21 @@
 """Run the stages on a source and publish their results."""
 
 import argparse
+import contextlib
 import logging
+import os
 import signal
 import sys
 from pathlib import Path
 
+from lobula.child import child_command
 from lobula.cli.options import add_config_options, add_perception_options, add_setting, load_with_models
 from lobula.config import with_settings
+from lobula.extras import require_extra
+from lobula.network import free_endpoint
 from lobula.recording.format import is_recording
 from lobula.settings import DEFAULT_ENDPOINT, Config
+from lobula.view.settings import check_exposure
 from lobula_models.tracks.commands import parse_box
 
 log = logging.getLogger(__name__)
@@ -41,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     box = "follow this box of the first frame (top-left corner and size); repeatable"
     parser.add_argument("--track", action="append", metavar="X,Y,W,H", help=box)
     add_setting(parser, "--movers", "tracks.movers", "follow whatever moves over the ground")
+    parser.add_argument("--view", action="store_true", help="serve the live page; adds the tracks stage")
     add_perception_options(parser)
     add_config_options(parser)
 
@@ -55,11 +62,28 @@ def _config(args: argparse.Namespace) -> Config:
     settings: dict[str, object] = {"source.address": address}
     if args.track:
         settings["tracks.start"] = [parse_box(text) for text in args.track]
+    if args.view:
+        settings["output.publish"] = config.output.endpoint or free_endpoint()
+        settings["run.stages"] = [*config.run.stages, "tracks"]
     return with_settings(config, settings)
+
+
+def _viewer(args: argparse.Namespace, config: Config) -> contextlib.AbstractContextManager[object]:
+    if not args.view:
+        return contextlib.nullcontext()
+    require_extra("view", "aiohttp")
+    check_exposure(config.view)
+    options = [f"--set={assignment}" for assignment in args.set] + [f"--config={args.config}"] * bool(
+        args.config
+    )
+    return child_command("view", "--from", config.output.endpoint, "--parent", os.getpid(), *options)
 
 
 def run(args: argparse.Namespace) -> int:
     config = _config(args)
+
+    # The daemon uses none of SciPy, but where it is installed Numba and pyFFTW load some 50 MiB of it.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
 
     import cv2
 
@@ -71,12 +95,14 @@ def run(args: argparse.Namespace) -> int:
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     specs = chosen_specs(config)
     source = open_source(config)
+    viewer = _viewer(args, config)
     daemon = Daemon(config, source, specs)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: daemon.stop())
     if config.output.endpoint and sys.stderr.isatty():
         log.info("publishing %s on %s; watch with `lobula listen`", source.name, config.output.endpoint)
-    health = daemon.run()
+    with viewer:
+        health = daemon.run()
     if sys.stderr.isatty():
         for name, stage in health.stages.items():
             log.info("%s: %d frames, %d dropped, %d late", name, stage.frames, stage.dropped, stage.late)

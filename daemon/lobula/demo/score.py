@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lobula.messages import Fields
-from lobula_models.camera import Camera
+from lobula.settings import Config
+from lobula.sources.sim import SIM_FPS, SIM_SIZE
 from lobula_models.sim.pose import View, image_motion
 from lobula_models.sim.tour import Tour
 from lobula_models.sim.world import Sheet
@@ -17,22 +18,25 @@ _LABEL_FRAMES, _TARGET_FRAMES = 4, 8
 
 
 class Score:
-    def __init__(self, tour: Tour, camera: Camera, fps: float) -> None:
-        self._tour, self._camera, self._fps = tour, camera, fps
+    """Messages are only kept as they come: working on them would take a core from the daemon."""
+
+    def __init__(self, config: Config) -> None:
+        self._tour = Tour(config.sim.seed, pad_size_m=config.pad.size_m)
+        self._camera = config.camera.for_size(config.source.size_px or SIM_SIZE)
+        self._fps = config.source.fps or SIM_FPS
+        self._messages: list[Fields] = []
         self._values: dict[str, list[float]] = defaultdict(list)
-        self._first_frame: int | None = None
         self._health: Fields | None = None
 
+    @property
+    def flying(self) -> bool:
+        return bool(self._messages)
+
     def add(self, message: Fields) -> None:
-        topic = message["topic"]
-        if topic == "health":
+        if message["topic"] == "health":
             self._health = message
-        elif scorer := {"motion": self._motion, "symmetry": self._symmetry, "objects": self._objects}.get(
-            topic
-        ):
-            self._values[f"{topic} ms"].append(message["latency_ms"])
-            self._values[f"{topic} compute"].append(message["compute_ms"])
-            scorer(message, message["frame"] / self._fps)
+        elif message["frame"] < self._tour.duration_s * self._fps:
+            self._messages.append(message)
 
     def _view(self, t_s: float) -> View:
         return View(self._camera, self._tour.pose(t_s))
@@ -83,6 +87,12 @@ class Score:
         return float(np.percentile(self._values[name] or [math.nan], percentile))
 
     def rows(self) -> Iterator[tuple[str, str]]:
+        scorers = {"motion": self._motion, "symmetry": self._symmetry, "objects": self._objects}
+        self._values.clear()
+        for message in self._messages:
+            self._values[f"{message['topic']} ms"].append(message["compute_ms"])
+            if message["topic"] in scorers:
+                scorers[message["topic"]](message, message["frame"] / self._fps)
         if self._values["motion ms"]:
             yield "motion class right", f"{self._share('label')} frames"
             yield "flow usable", f"{self._share('usable')} frames"
@@ -99,8 +109,6 @@ class Score:
             )
         for name, stage in (self._health["stages"] if self._health else {}).items():
             if self._values[f"{name} ms"]:
-                yield (
-                    f"{name} latency",
-                    f"p50 {stage['p50_ms']:.2f} ms, p99 {stage['p99_ms']:.2f} ms, of which work {self._at(f'{name} compute'):.2f} ms; "
-                    f"{stage['frames']} frames, {stage['dropped']} skipped",
-                )
+                times = f"p50 {stage['p50_ms']:.2f} ms, p99 {stage['p99_ms']:.2f} ms"
+                counts = f"{stage['frames']} frames, {stage['dropped']} skipped"
+                yield f"{name} latency", f"{times}; work {self._at(f'{name} ms'):.2f} ms; {counts}"

@@ -40,6 +40,11 @@ class Entry:
     place: Place
 
     @property
+    def is_message(self) -> bool:
+        """Whether it was published, rather than kept for replay."""
+        return "/" not in self.topic
+
+    @property
     def fields(self) -> Fields:
         """Of any topic but the image and the calibration."""
         fields: Fields = json.loads(self.data)
@@ -93,6 +98,9 @@ class Recording:
                     self._channels.setdefault(
                         (number, record.id), (record.topic, schemas.get(record.schema_id, ""))
                     )
+
+    def messages(self) -> Iterator[Fields]:
+        return (entry.fields for entry in self.entries() if entry.is_message)
 
     def frames(self, start: Place = (0, 0)) -> Iterator[RecordedFrame]:
         cameras = [self.camera(number) for number in range(len(self._segments))]

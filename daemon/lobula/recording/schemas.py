@@ -4,6 +4,7 @@ import dataclasses
 import types
 from typing import Any, Literal, Union, get_args, get_origin
 
+from lobula.bridge.vehicle import Vehicle
 from lobula.health import Health
 from lobula.messages import Fields
 from lobula.subscriber import Envelope
@@ -18,6 +19,7 @@ _RESULTS = {
     "symmetry": SymmetryResult,
     "objects": ObjectsResult,
     "tracks": TracksResult,
+    "vehicle": Vehicle,
     "health": Health,
 }
 _SCALARS = {bool: "boolean", int: "integer", float: "number", str: "string"}

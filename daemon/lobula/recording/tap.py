@@ -184,4 +184,5 @@ def _anonymous_memory() -> int:
 def _without_passwords(config: Config) -> Fields:
     fields: Fields = plain(config)
     fields["source"]["address"] = redact(config.source.address or "")
+    fields["view"]["token"] = None
     return fields

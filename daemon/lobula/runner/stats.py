@@ -14,7 +14,7 @@ class StageStats:
     """Written by the stage's thread and read by the supervisor's."""
 
     def __init__(self) -> None:
-        self.frames = self.dropped = self.late = self.restarts = 0
+        self.frames = self.dropped = self.late = self.restarts = self._reported = 0
         self.error: str | None = None
         self._failed_s = -math.inf
         self._previous_index: int | None = None
@@ -40,11 +40,14 @@ class StageStats:
         return time.monotonic() - self._failed_s < _FAILURE_SHOWN_S
 
     def report(self, state: StageState) -> StageHealth:
-        ordered = sorted(self._latencies_ms.copy())
+        latencies_ms, fresh = list(self._latencies_ms.copy()), self.frames - self._reported
+        self._reported += fresh
+        recent = round(max(latencies_ms[-fresh:]), 3) if fresh and latencies_ms else None
+        ordered = sorted(latencies_ms)
         p50, p99, most = (
             round(ordered[math.ceil(share * len(ordered)) - 1], 3) if ordered else None
             for share in (0.5, 0.99, 1)
         )
         return StageHealth(
-            state, p50, p99, most, self.frames, self.dropped, self.late, self.restarts, self.error
+            state, p50, p99, most, recent, self.frames, self.dropped, self.late, self.restarts, self.error
         )

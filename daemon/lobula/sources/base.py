@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from lobula.script import Script
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 
 log = logging.getLogger(__name__)

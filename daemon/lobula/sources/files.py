@@ -10,7 +10,7 @@ import numpy as np
 
 from lobula.pictures import PICTURE_SUFFIXES, list_pictures, read_picture
 from lobula.sources.base import DEFAULT_FPS, ImagePool, Shot, frame_time_ns
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, U8
+from lobula_kernels.arrays import F32, F64, U8
 from lobula_models.frame import to_gray
 
 

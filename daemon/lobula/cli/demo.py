@@ -1,0 +1,92 @@
+"""Fly the simulator through the real daemon and socket, and score the messages against the truth."""
+
+import argparse
+import logging
+import sys
+import tempfile
+from pathlib import Path
+
+from lobula.child import child_command
+from lobula.cli.options import add_config_options, add_setting, load
+from lobula.config import config_text, with_settings
+from lobula.settings import Config
+from lobula_models.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--view", action="store_true", help="watch it in a browser; best with --loop")
+    parser.add_argument("--landing", action="store_true", help="land on the pad, through the MAVLink bridge")
+    parser.add_argument("--ground", metavar="PICTURE", default="", help="fly over your own picture")
+    add_setting(parser, "--loop", "source.loop", "fly on until Ctrl-C; the first round is scored")
+    add_setting(parser, "--size", "source.size", "default 640x480", "WxH")
+    add_setting(parser, "--fps", "source.fps", "default 60", "N", float)
+    add_setting(parser, "--publish", "output.publish", "default: a free port on loopback", "ENDPOINT")
+    add_setting(parser, "--record", "record.file", "record the flight in a new MCAP file", "FILE")
+    add_config_options(parser)
+
+
+def _demo_config(args: argparse.Namespace) -> Config:
+    from lobula.network import free_endpoint
+    from lobula.sources.sim import SIM_FOV_DEG, SIM_FPS, SIM_SIZE
+    from lobula_models.objects.storage import SIMULATED_VEHICLES
+    from lobula_models.sim.tour import PAD_SIZE_M
+
+    defaults = {
+        "source.size": f"{SIM_SIZE[0]}x{SIM_SIZE[1]}",
+        "source.fps": SIM_FPS,
+        "camera.fov_deg": SIM_FOV_DEG,
+        "camera.mount_deg": 0,
+        "pad.size_m": PAD_SIZE_M,
+        "objects.models": [SIMULATED_VEHICLES],
+    }
+    config = load(args, base=with_settings(Config(), defaults))
+    return with_settings(
+        config,
+        {
+            "source.address": f"sim:{args.ground}",
+            "source.realtime": True,
+            "output.publish": config.output.publish or free_endpoint(),
+            "output.jsonl": None,
+        },
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.landing:
+        from lobula.landing import show_landing
+
+        if args.view or args.ground:
+            raise InputError("--landing has its own scene and display; leave out --view and --ground")
+        return 0 if show_landing(load(args)).landed else 1
+
+    from lobula.cli.table import LiveTable
+    from lobula.demo.score import Score
+    from lobula.subscriber import Subscriber
+
+    config = _demo_config(args)
+    endpoint, score = str(config.output.publish), Score(config)
+    log.info("flying the simulator; messages are on %s. The first start compiles for a minute or so.", endpoint)
+    table = LiveTable(sys.stderr, "") if sys.stderr.isatty() else None
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Subscriber(endpoint=endpoint, keys=config.output.keys) as subscriber,
+    ):
+        file = Path(folder, "demo.toml")
+        file.write_text(config_text(config), encoding="utf-8")
+        with child_command("run", "--config", file, *["--view"] * args.view) as daemon:
+            try:
+                while (message := subscriber.receive(timeout_s=0.2)) or daemon.poll() is None:
+                    if message:
+                        score.add(message.fields)
+                    # Until the daemon runs, it may have things of its own to say.
+                    if table and message and score.flying:
+                        table.show(message.fields)
+            except KeyboardInterrupt:
+                pass
+    if daemon.returncode > 0:
+        return daemon.returncode
+    for name, result in score.rows():
+        print(f"{name:<20}{result}")
+    return 0

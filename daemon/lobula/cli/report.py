@@ -1,0 +1,40 @@
+"""Summarise a recording, and turn it into plots (.png, .pdf, .svg), a table (.csv) or a video (.mp4, .avi)."""
+
+import argparse
+from pathlib import Path
+
+from lobula.extras import require_extra
+from lobula.recording.format import is_recording
+from lobula_models.errors import InputError
+
+_PLOTS, _TABLES, _VIDEOS = (".png", ".pdf", ".svg"), (".csv",), (".mp4", ".avi")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recording", type=Path, metavar="FILE", help="made by `lobula run --record`")
+    parser.add_argument("outputs", nargs="*", type=Path, metavar="OUT", help="files to write, by their endings")
+
+
+def run(args: argparse.Namespace) -> int:
+    from lobula.recording import exports
+    from lobula.recording.reading import Recording
+    from lobula.summary import printable
+
+    writers = {
+        **dict.fromkeys(_PLOTS, exports.write_plots),
+        **dict.fromkeys(_TABLES, exports.write_table),
+        **dict.fromkeys(_VIDEOS, exports.write_video),
+    }
+    for path in args.outputs:
+        if path.suffix.lower() not in writers or is_recording(path):
+            raise InputError(f"cannot make {path}; give a name that ends in {', '.join(writers)}")
+        if not path.parent.is_dir():
+            raise InputError(f"the folder {path.parent} does not exist; make it, or choose another")
+        if path.suffix.lower() in _PLOTS:
+            require_extra("view", "matplotlib")
+    recording = Recording(args.recording)
+    for line in exports.summary_lines(recording):
+        print(printable(line))
+    for path in args.outputs:
+        writers[path.suffix.lower()](recording, path)
+    return 0

@@ -1,0 +1,174 @@
+"""A recording as a summary, plots, a table or an annotated video."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lobula.drawing import annotated
+from lobula.messages import Fields
+from lobula.recording.reading import Recording
+from lobula.reports import plot, write_csv
+from lobula.timeline import Timeline, image_move
+from lobula_models.errors import InputError
+
+# A column is a path into its topic's message; a list at the end of a path gives its length.
+_COLUMNS = {
+    "label": ("motion", "label"),
+    "speed": ("motion", "speed"),
+    "quality": ("motion", "quality"),
+    "reason": ("motion", "reason"),
+    "dt_s": ("motion", "dt_s"),
+    "flow_u_px": ("motion", "flow_px", 0),
+    "flow_v_px": ("motion", "flow_px", 1),
+    "rotation_rad": ("motion", "rotation_rad"),
+    "scale": ("motion", "scale"),
+    "energy_label": ("motion", "energy", "label"),
+    "motion_latency_ms": ("motion", "latency_ms"),
+    "symmetry_detections": ("symmetry", "detections"),
+    "target_id": ("symmetry", "target", "id"),
+    "target_x": ("symmetry", "target", "x"),
+    "target_y": ("symmetry", "target", "y"),
+    "target_distance_m": ("symmetry", "target", "distance_m"),
+    "target_heading_rad": ("symmetry", "target", "heading_rad"),
+    "symmetry_latency_ms": ("symmetry", "latency_ms"),
+    "objects": ("objects", "detections"),
+    "best_object": ("objects", "detections", 0, "label"),
+    "tracks": ("tracks", "tracks"),
+}
+_STAGES = ("motion", "symmetry", "objects", "tracks")
+_RATE_FRAMES = 30
+
+
+def _timeline(recording: Recording) -> Timeline:
+    timeline = Timeline()
+    for message in recording.messages():
+        timeline.add(message)
+    return timeline
+
+
+def summary_lines(recording: Recording) -> Iterator[str]:
+    counts, labels, troubles = Counter[str](), Counter[str](), Counter[str]()
+    times_ns, targets, health = [], 0, None
+    for message in recording.messages():
+        counts[message["topic"]] += 1
+        if message["topic"] == "health":
+            health = message
+            troubles.update(message["problems"])
+        elif message["topic"] in _STAGES:
+            times_ns.append(message["t_ns"])
+            targets += message.get("target") is not None
+            labels.update([message["label"]] if message["topic"] == "motion" else [])
+    seconds = (max(times_ns) - min(times_ns)) / 1e9 if times_ns else 0
+    yield f"{recording.path.name}: {seconds:.1f} s; " + ", ".join(
+        f"{count} {name}" for name, count in counts.items()
+    )
+    if labels:
+        yield "classes: " + ", ".join(
+            f"{name} {count / labels.total():.0%}" for name, count in labels.most_common()
+        )
+    if counts["symmetry"]:
+        yield f"target: confirmed in {targets / counts['symmetry']:.0%} of frames"
+    for name, stage in (health["stages"] if health else {}).items():
+        yield f"{name}: {stage['dropped']} frames skipped, {stage['late']} late, {stage['restarts']} restarts"
+    for trouble, count in troubles.most_common(5):
+        yield f"problem in {count} health reports: {trouble}"
+
+
+def _cell(messages: Fields, path: tuple[str | int, ...]) -> object:
+    value: object = messages
+    for key in path:
+        value = (
+            value.get(key)
+            if isinstance(value, dict)
+            else value[int(key)]
+            if value and isinstance(value, list)
+            else None
+        )
+    return len(value) if isinstance(value, list) else value
+
+
+def write_table(recording: Recording, path: Path) -> None:
+    """A row for each frame. A stage that skipped the frame has empty cells."""
+    timeline = _timeline(recording)
+
+    def row(frame: int) -> list[object]:
+        own = {name: message for name, message in timeline.at(frame).items() if message.get("frame") == frame}
+        t_ns = next(own[name]["t_ns"] for name in _STAGES if name in own)
+        return [frame, t_ns, *(_cell(own, place) for place in _COLUMNS.values())]
+
+    frames = sorted({frame for name in _STAGES for frame in timeline.frames(name)})
+    write_csv(path, ["frame", "t_ns", *_COLUMNS], map(row, frames))
+
+
+def flown_path(motions: list[tuple[tuple[complex, complex] | None, complex]]) -> list[complex]:
+    """Where each frame's centre lies in the first frame's pixels, from its move and that centre."""
+    factor, shift, places = complex(1), complex(0), []
+    for move, centre in motions:
+        if move is not None:
+            factor /= move[0]
+            shift -= factor * move[1]
+        places.append(factor * centre + shift - centre)
+    return places
+
+
+def write_plots(recording: Recording, path: Path) -> None:
+    motions, rows, reports = [], [], []
+    for message in recording.messages():
+        if message["topic"] == "motion":
+            motions.append((image_move(message), complex(message["size"][0] - 1, message["size"][1] - 1) / 2))
+            rows.append((message["t_ns"], message["label"], message["quality"]))
+        elif message["topic"] == "health" and rows:
+            reports.append(
+                (rows[-1][0], {name: stage["recent_ms"] for name, stage in message["stages"].items()})
+            )
+    if not rows:
+        raise InputError(f"{recording.path} has no motion messages to plot; ask for a .csv instead")
+    times_ns, labels, qualities = zip(*rows, strict=True)
+    times_s, places = (np.array(times_ns) - times_ns[0]) / 1e9, np.array(flown_path(motions))
+    with plot(path, (12, 7)) as figure:
+        figure.suptitle(recording.path.name)
+        axes = figure.subplot_mosaic("AB;AC;AD", height_ratios=[2, 1, 1])
+        unknown = np.array([move is None for move, _ in motions])
+        axes["A"].plot(places.real, places.imag)
+        axes["A"].plot(places[unknown].real, places[unknown].imag, "rx", label="flow unknown")
+        axes["A"].plot(0, 0, "go", label="start")
+        axes["A"].set(
+            title="Path from flow", xlabel="pixels of the first frame", aspect="equal", adjustable="datalim"
+        )
+        axes["A"].invert_yaxis()
+        axes["A"].legend()
+        axes["B"].plot(times_s, labels, "|")
+        axes["B"].set(title="Motion class")
+        axes["C"].plot(times_s, qualities)
+        axes["C"].set(ylabel="quality", ylim=(-0.03, 1.03))
+        for name in [name for name in (reports[0][1] if reports else ()) if name != "objects"]:
+            worst_ms = [math.nan if stages[name] is None else stages[name] for _, stages in reports]
+            axes["D"].plot([(t_ns - times_ns[0]) / 1e9 for t_ns, _ in reports], worst_ms, label=name)
+        axes["D"].axhline(recording.config.run.budget_ms, color="r", linestyle="--", label="budget")
+        axes["D"].set(xlabel="seconds", ylabel="worst latency, ms", ylim=(0, None))
+        axes["D"].legend(ncols=4)
+        for name in "CD":
+            axes[name].sharex(axes["B"])
+
+
+def write_video(recording: Recording, path: Path) -> None:
+    timeline, frames = _timeline(recording), recording.frames()
+    first = list(itertools.islice(frames, _RATE_FRAMES))
+    if not first:
+        raise InputError(f"{recording.path} holds messages but no frames; ask for a .png or .csv instead")
+    period_ns = float(np.median(np.diff([frame.t_ns for frame in first]))) if len(first) > 1 else 0
+    height, width = first[0].image.shape[:2]
+    codec = cv2.VideoWriter.fourcc(*("MJPG" if path.suffix.lower() == ".avi" else "mp4v"))
+    writer = cv2.VideoWriter(
+        str(path.absolute()), codec, round(1e9 / period_ns, 2) if period_ns else 30, (width, height)
+    )
+    if not writer.isOpened():
+        raise InputError(f"cannot write the video {path}; check that its folder exists and may be written")
+    for frame in itertools.chain(first, frames):
+        writer.write(cv2.resize(annotated(frame.image, timeline.at(frame.index)), (width, height)))
+    writer.release()

@@ -1,0 +1,1 @@
+"""The page that shows a running daemon or a recording."""

@@ -1,0 +1,194 @@
+"""What the page shows: a running daemon, or any frame of a recording."""
+
+import contextlib
+import itertools
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from lobula.messages import Fields
+from lobula.network import bridge_endpoint, for_clients, is_local
+from lobula.recording.format import FRAME
+from lobula.recording.reading import Recording
+from lobula.requests import start_track, stop_track
+from lobula.ring import FrameRing, SharedFrame, view_ring_path
+from lobula.subscriber import Subscriber
+from lobula.timeline import Timeline
+from lobula_models.errors import InputError
+
+_KEPT_MESSAGES = 600
+_WANTED_NS = 2_000_000_000
+_ENERGY_FRAMES = 10
+
+
+@dataclass(frozen=True)
+class Scene:
+    frame: int | None = None
+    image: NDArray[np.uint8] | None = None
+    energy_field: NDArray[np.float32] | None = None
+    messages: dict[str, Fields] = field(default_factory=dict)
+    latencies_ms: dict[str, list[float | None]] = field(default_factory=dict)
+    alarm: str | None = None
+    """Why what is shown is not the present."""
+
+
+class LiveFeed:
+    """Subscribes, and asks for frames, only while a page keeps calling."""
+
+    length = None
+
+    def __init__(self, endpoint: str, keys: Path | None) -> None:
+        self.name = self._endpoint = for_clients(endpoint)
+        self._keys = keys
+        Subscriber(endpoint=endpoint, keys=keys).close()
+        self._on_this_machine = is_local(self._endpoint)
+        self._subscribers: list[Subscriber] = []
+        self._timeline, self._run = Timeline(_KEPT_MESSAGES), None
+        self._asked_s = 0.0
+        self._heard_s: dict[str, float] = {}
+
+    def rest_if_unwatched(self) -> None:
+        if time.monotonic() - self._asked_s > _WANTED_NS / 1e9:
+            while self._subscribers:
+                self._subscribers.pop().close()
+
+    def scene(self, position: int) -> Scene:
+        self._receive()
+        timeline, now_s = self._timeline, time.monotonic()
+        fresh = {topic for topic, heard_s in self._heard_s.items() if now_s - heard_s < 1}
+        # The picture waits for the prompt stages, so that their results are drawn on their own frame.
+        answered = [timeline.frames(topic)[-1] for topic in fresh & {"motion", "symmetry", "tracks"}]
+        shared, energy_field = self._from_ring(min(answered, default=None))
+        frame = shared.index if shared else min(answered, default=None)
+        messages = {} if frame is None else timeline.at(frame)
+        for topic in ("health", "vehicle"):
+            messages.pop(topic, None)
+            if topic in fresh and (newest := timeline.newest(topic)):
+                messages[topic] = newest
+        image = shared.image if shared else None
+        return Scene(frame, image, energy_field, messages, timeline.latencies_ms(2**62), self._alarm(messages))
+
+    def start_track(self, box: list[float]) -> int:
+        return start_track(box, self._endpoint, keys=self._keys)
+
+    def stop_tracks(self) -> None:
+        stop_track(None, self._endpoint, keys=self._keys)
+
+    def _alarm(self, messages: dict[str, Fields]) -> str | None:
+        health = messages.get("health")
+        if health is None or time.monotonic() - self._heard_s["health"] > 0.7:
+            return f"No data from the daemon at {self._endpoint}"
+        if health["state"] == "no_frames":
+            return f"No frames: {health['problems'][0]}"
+        return "Starting" if health["state"] == "starting" else None
+
+    def _receive(self) -> None:
+        self._asked_s = time.monotonic()
+        if not self._subscribers:
+            self._subscribers = [
+                Subscriber(endpoint=self._endpoint, keys=self._keys),
+                Subscriber("vehicle", endpoint=bridge_endpoint(self._endpoint), keys=self._keys),
+            ]
+            self._run = None
+        for subscriber in self._subscribers:
+            while message := subscriber.receive(timeout_s=0):
+                if message.topic != "vehicle" and message.fields["run"] != self._run:
+                    self._timeline, self._run, self._heard_s = (
+                        Timeline(_KEPT_MESSAGES),
+                        message.fields["run"],
+                        {},
+                    )
+                self._timeline.add(message.fields)
+                self._heard_s[message.topic] = self._asked_s
+
+    def _from_ring(self, answered: int | None) -> tuple[SharedFrame | None, NDArray[np.float32] | None]:
+        if not self._on_this_machine:
+            return None, None
+        # Opened anew each time, since a daemon that restarts makes a new ring.
+        with contextlib.suppress(OSError), view_ring_path(self._endpoint).open("r+b", buffering=0) as file:
+            if os.fstat(file.fileno()).st_uid == os.geteuid() or os.geteuid() == 0:
+                ring = FrameRing(file.fileno())
+                ring.word = time.monotonic_ns() + _WANTED_NS
+                frames = filter(None, map(ring.get, reversed(ring.available())))
+                shared = next((one for one in frames if answered is None or one.index <= answered), None)
+                # Frames left from the last time that someone watched are not shown as the present.
+                if shared and answered is not None and shared.index < min(self._first_heard_frame, answered):
+                    shared = None
+                return shared, _unpack_field(ring.note)
+        return None, None
+
+    @property
+    def _first_heard_frame(self) -> int:
+        return min(
+            self._timeline.frames(topic)[0] for topic in self._heard_s if topic not in ("health", "vehicle")
+        )
+
+
+def _unpack_field(note: bytes) -> NDArray[np.float32] | None:
+    try:
+        fields = msgpack.unpackb(note)
+        return np.frombuffer(fields["vectors"], np.float32).reshape(fields["shape"])
+    except ValueError:  # There is none yet, or the daemon was just then changing it.
+        return None
+
+
+class RecordingFeed:
+    def __init__(self, path: Path) -> None:
+        self.name = path.name
+        self._recording = Recording(path)
+        self._timeline = Timeline()
+        self._places = {}
+        for entry in self._recording.entries():
+            if entry.topic == FRAME:
+                self._places[entry.fields["frame"]] = entry.place
+            elif entry.is_message:
+                self._timeline.add(entry.fields)
+        stages = ("motion", "symmetry", "objects", "tracks")
+        self._frames = sorted(
+            self._places or {frame for name in stages for frame in self._timeline.frames(name)}
+        )
+        self.length = len(self._frames)
+        if not self._frames:
+            raise InputError(f"{path} holds no frames or results; see what it does hold with `lobula report`")
+
+    def rest_if_unwatched(self) -> None:
+        pass
+
+    def scene(self, position: int) -> Scene:
+        position = min(max(position, 0), self.length - 1)
+        frame, run_up = self._frames[position], self._run_up(position)
+        image = run_up[-1].image if run_up else None
+        messages, latencies_ms = self._timeline.at(frame), self._timeline.latencies_ms(frame)
+        return Scene(frame, image, _energy_field(run_up), messages, latencies_ms)
+
+    def start_track(self, box: list[float]) -> int:
+        raise InputError("this is a recording; to track in it, use `lobula run FILE --track X,Y,W,H`")
+
+    def stop_tracks(self) -> None:
+        raise InputError("this is a recording")
+
+    def _run_up(self, position: int) -> list[SharedFrame]:
+        """The frame at this position, after the few before it."""
+        if not self._places:
+            return []
+        first, last = self._frames[max(0, position + 1 - _ENERGY_FRAMES)], self._frames[position]
+        frames = itertools.dropwhile(lambda one: one.index < first, self._recording.frames(self._places[first]))
+        return list(itertools.takewhile(lambda one: one.index <= last, frames))
+
+
+def _energy_field(frames: list[SharedFrame]) -> NDArray[np.float32] | None:
+    """It is not recorded, so it is worked out again."""
+    from lobula.config import load_config
+    from lobula.pipeline import Pipeline
+
+    if not frames:
+        return None
+    shape = frames[-1].image.shape
+    pipeline = Pipeline((shape[1], shape[0]), load_config(settings={"run.stages": "motion"}))
+    results = [pipeline.step(one.image, one.t_ns).motion for one in frames if one.image.shape == shape]
+    return results[-1].energy._field if results[-1] else None

@@ -1,0 +1,30 @@
+"""Where the page is served, and to whom."""
+
+from dataclasses import dataclass
+
+from lobula_models.errors import InputError
+from lobula_models.setting import Settings, setting
+
+_SHORTEST_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class ViewSettings(Settings):
+    host: str = setting("127.0.0.1", 'Address of the page. Any other, such as "0.0.0.0", needs a token.')
+    port: int = setting(8580, "Its port; 0 takes any that is free.", 0, 65535)
+    token: str | None = setting(None, "A secret that the browser must give once, as /?token=...")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.token is not None and len(self.token) < _SHORTEST_TOKEN:
+            raise InputError(f"token is too short to be safe; give {_SHORTEST_TOKEN} characters or more")
+
+
+def check_exposure(settings: ViewSettings) -> None:
+    from lobula.network import is_loopback
+
+    if settings.token is None and not is_loopback(settings.host):
+        raise InputError(
+            f"anyone who can reach {settings.host} could see and drive the page; "
+            "set view.token to a secret, such as the output of `openssl rand -hex 16`"
+        )

@@ -1,0 +1,212 @@
+"""Things going wrong around and inside a running daemon. Each must show in `health`."""
+
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import ExitStack
+
+import pytest
+import zmq
+
+from lobula import RunError, Subscriber, network
+from lobula.runner.shedding import Governor
+from lobula.sources.base import CameraError
+from tests.daemon.rig import STEP_PX, FakeCamera, forward_flight, running, stand_in
+from tests.support import free_endpoint, started, wait_for
+
+BOTH = [stand_in("motion"), stand_in("symmetry")]
+
+
+def test_a_slow_stage_skips_to_the_newest_frame_and_delays_no_other():
+    gate, taken = threading.Event(), []
+
+    def held(frame):
+        taken.append(frame.index)
+        gate.wait()
+
+    with running(FakeCamera().source, [stand_in("motion"), stand_in("symmetry", held)], run__hang_s=60) as rig:
+        passed = rig.next("motion", lambda message: taken and message["frame"] > taken[0] + 20)
+        gate.set()
+        health = rig.next("health", lambda health: health["stages"]["symmetry"]["frames"] > 1)
+
+    assert taken[1] >= passed["frame"] - 1
+    assert health["stages"]["symmetry"]["dropped"] >= 19
+
+
+def test_a_stage_that_raises_is_reported_and_restarted():
+    steps = itertools.count()
+    with running(
+        FakeCamera().source, [stand_in("motion"), stand_in("symmetry", lambda _: 1 / (next(steps) - 5))]
+    ) as rig:
+        health = rig.next("health", lambda health: health["stages"]["symmetry"]["restarts"])
+        rig.next("symmetry")
+        rig.health("ok")
+
+    assert health["state"] == "degraded"
+    assert "symmetry failed: ZeroDivisionError" in health["problems"][0]
+    assert health["stages"]["motion"]["restarts"] == 0
+
+
+def test_a_hung_stage_is_reported_and_ends_the_run_without_feeding_the_watchdog(tmp_path, monkeypatch):
+    hang, release = threading.Event(), threading.Event()
+    specs = [stand_in("motion"), stand_in("symmetry", lambda _: hang.is_set() and release.wait())]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "n"))
+        systemd.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "n"))
+        with running(FakeCamera().source, specs, run__hang_s=2) as rig:
+            assert {systemd.recv(99) for _ in range(2)} <= {b"READY=1", b"WATCHDOG=1"}
+            hang.set()
+            rig.next("health", lambda health: health["stages"]["symmetry"]["state"] == "stalled")
+            systemd.setblocking(False)
+            with pytest.raises(BlockingIOError):
+                while True:
+                    systemd.recv(99)
+            rig.next("health", lambda health: health["stages"]["symmetry"]["state"] == "hung")
+            rig.thread.join(30)
+        release.set()
+        with pytest.raises(BlockingIOError):
+            systemd.recv(99)
+    assert isinstance(rig.error, RunError)
+
+
+def test_a_camera_that_is_unplugged_comes_back_at_another_size():
+    camera = FakeCamera()
+
+    def unplugged():
+        raise CameraError("unplugged")
+
+    with running(camera.source, BOTH, camera__fov_deg=60) as rig:
+        before = rig.next("motion")
+        for _ in range(4):
+            camera.events.put(unplugged)
+        assert rig.health("no_frames")["problems"] == ["fake: unplugged"]
+        camera.size = (320, 240)
+        after = rig.next("motion", lambda message: message["size"] == [320, 240])
+        assert rig.health("ok")["camera"]["lens"]["size"] == [320, 240]
+    assert after["frame"] > before["frame"]
+
+
+def test_a_stuck_capture_call_shows_and_does_not_block_shutdown():
+    camera, release = FakeCamera(), threading.Event()
+    with running(camera.source, BOTH) as rig:
+        rig.health("ok")
+        camera.events.put(release.wait)
+        assert "no frame for" in rig.health("no_frames")["problems"][0]
+    release.set()
+    assert rig.error is None
+
+
+def test_late_results_are_marked_and_work_is_shed_and_taken_up_again():
+    starved = threading.Event()
+    specs = [stand_in("motion"), stand_in("symmetry", lambda _: starved.is_set() and time.sleep(0.12))]
+    with running(FakeCamera().source, specs, run__budget_ms=100) as rig:
+        starved.set()
+        rig.next("symmetry", lambda message: message["late"])
+        health = rig.next("health", lambda health: health["shed"])
+        starved.clear()
+        assert rig.health("ok")["shed"] == []
+    assert (health["state"], health["shed"]) == ("degraded", ["symmetry takes 1 frame in 2"])
+
+
+def test_optional_stages_are_shed_first_and_flow_never():
+    governor, order = Governor(["motion", "symmetry", "objects", "tracks"]), []
+    for _ in range(40):
+        governor.tick(late_share=1)
+        order += [name for name in governor.script(1) if name not in order]
+
+    assert order == ["objects", "tracks", "symmetry", "motion"]
+    assert all(governor.script(count)["motion"].flow_only for count in range(10))
+    for _ in range(40):
+        governor.tick(late_share=0)
+    assert governor.script(1) == {}
+
+
+def test_the_wall_clock_may_jump(monkeypatch):
+    with running(FakeCamera().source, BOTH) as rig:
+        before = rig.health("ok")["clock"]
+        monkeypatch.setattr(time, "time_ns", lambda: 10**9)
+        monkeypatch.setattr(time, "time", lambda: 1.0)
+        after = rig.next("health", lambda health: health["clock"]["unix_ns"] == 10**9)
+        message = rig.next("motion")
+    assert after["clock"]["monotonic_ns"] > before["monotonic_ns"]
+    assert message["t_ns"] > before["monotonic_ns"]
+    assert 0 < message["latency_ms"] < 5000
+
+
+def test_fifty_subscribers_are_served_beside_one_that_never_reads():
+    with running(FakeCamera().source, BOTH) as rig, ExitStack() as opened:
+        deaf = opened.enter_context(zmq.Context.instance().socket(zmq.SUB))
+        deaf.rcvhwm, deaf.rcvbuf = 1, 1024
+        deaf.subscribe("")
+        deaf.connect(rig.endpoint)
+        crowd = [opened.enter_context(Subscriber("motion", endpoint=rig.endpoint)) for _ in range(50)]
+        for subscriber in crowd:
+            numbers = [subscriber.receive(60).envelope.seq for _ in range(100)]
+            assert numbers == list(range(numbers[0], numbers[0] + 100))
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
+def test_a_full_disk_does_not_stop_a_flight():
+    with running(FakeCamera().source, BOTH, output__jsonl="/dev/full") as rig:
+        assert "No space left" in rig.health("degraded")["problems"][0]
+        rig.next("motion")
+    assert isinstance(rig.error, RunError)
+
+
+def test_with_keys_only_their_holders_hear_anything(tmp_path):
+    for name in ("ours", "theirs"):
+        network.make_keys(tmp_path / name)
+    (tmp_path / "theirs/server.key").write_bytes((tmp_path / "ours/server.key").read_bytes())
+    with (
+        running(FakeCamera().source, BOTH, output__keys=tmp_path / "ours") as rig,
+        Subscriber(endpoint=rig.endpoint) as keyless,
+        Subscriber(endpoint=rig.endpoint, keys=tmp_path / "theirs") as stranger,
+    ):
+        rig.next("motion", lambda message: message["seq"] > 100)
+        assert keyless.receive(0) is stranger.receive(0) is None
+
+
+def test_without_keys_requests_stay_on_loopback():
+    assert network.on_loopback(network.request_endpoint("tcp://0.0.0.0:5580")) == "tcp://127.0.0.1:5581"
+
+
+def test_a_frozen_cut_starved_and_killed_source_gives_no_confident_error(tmp_path):
+    endpoint, frames, pipe = free_endpoint(), forward_flight(), tmp_path / "camera"
+    os.mkfifo(pipe)
+    arguments = (
+        "run",
+        f"raw:{pipe}",
+        "--size",
+        "320x240",
+        "--live",
+        "--publish",
+        endpoint,
+        "--stages",
+        "motion",
+    )
+    with started(*arguments, stdout=subprocess.DEVNULL) as daemon, Subscriber(endpoint=endpoint) as subscriber:
+
+        def answer(writer, frame):
+            writer.write(frame.tobytes())
+            return wait_for(subscriber, lambda message: message["topic"] == "motion")
+
+        wait_for(subscriber, lambda message: message.get("state") == "no_frames")
+        with pipe.open("wb", buffering=0) as writer:
+            moving = [answer(writer, frame) for frame in frames[:4]][-1]
+            frozen = [answer(writer, frames[3]) for _ in range(3)]
+            daemon.send_signal(signal.SIGSTOP)
+            time.sleep(0.3)
+            daemon.send_signal(signal.SIGCONT)
+            writer.write(frames[4].tobytes()[:1234])
+        wait_for(subscriber, lambda message: "writer has gone" in str(message.get("problems")))
+        with pipe.open("wb", buffering=0) as writer:
+            resumed = [answer(writer, frame) for frame in frames[5:9]][-1]
+
+    assert moving["live"]
+    assert [(message["quality"], message["flow_px"]) for message in frozen] == [(0, None)] * 3
+    assert resumed["flow_px"] == pytest.approx((0, STEP_PX), abs=0.1)
