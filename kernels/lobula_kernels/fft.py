@@ -1,5 +1,7 @@
 """Planned single-precision FFTs on buffers of their own. The only module that knows FFTW."""
 
+import re
+
 import numpy as np
 import pyfftw
 
@@ -59,3 +61,10 @@ def space_of(spectrum: Array, dims: int = 2) -> C64:
     transform.spectrum[...] = spectrum / transform.count
     transform.inverse()
     return transform.space
+
+
+def vector_instructions() -> str | None:
+    """What this build of FFTW plans with, such as "neon" or "avx". None if it is scalar."""
+    ComplexFFT((64, 64))
+    used = re.findall(rb"codelet_\w+?_(neon|sve|avx\d*|sse2?)", pyfftw.export_wisdom()[1])
+    return str(min(used).decode()) if used else None

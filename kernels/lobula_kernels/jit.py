@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
+from numba import config, njit
 from numpy.typing import NDArray
+
+from lobula_kernels.cache import KernelCache
 
 U8 = NDArray[np.uint8]
 I32 = NDArray[np.int32]
@@ -24,7 +26,18 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 def kernel(*signatures: str) -> Callable[[_Function], _Function]:
     """Compile on import for exactly these types, so a wrong dtype raises instead of compiling in flight."""
-    return cast("Callable[[_Function], _Function]", njit(list(signatures), cache=True, **_OPTIONS))
+
+    def compiled(function: _Function) -> _Function:
+        if config.DISABLE_JIT:
+            return function
+        dispatcher = njit(**_OPTIONS)(function)
+        dispatcher._cache = KernelCache(function)
+        for signature in signatures:
+            dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return cast("_Function", dispatcher)
+
+    return compiled
 
 
 def helper(function: _Function) -> _Function:

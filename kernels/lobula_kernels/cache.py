@@ -1,0 +1,89 @@
+"""Numba's cache of compiled kernels, made fit for a board.
+
+Numba's own raises if no folder is writable, ignores a compiled cache on a read-only disk, and fails for good on
+a file that a power cut has left empty. Here each of those costs at most a compile.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numba import config
+from numba.core import caching
+
+
+@dataclass
+class Counts:
+    loaded: int = 0
+    compiled: int = 0
+    unsaved: int = 0
+
+
+COUNTS = Counts()
+"""Of this process's kernels so far."""
+
+
+def _cache_at(numba_locator: Any) -> Any:
+    """Numba's cache class for one kind of folder, whether or not that can be written."""
+
+    class Locator(numba_locator):  # type: ignore[misc]
+        @classmethod
+        def from_function(cls, function: Any, file: str) -> Any:
+            return cls(function, file)
+
+    class Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = (Locator,)
+
+    class Cache(caching.FunctionCache):  # type: ignore[misc]
+        _impl_class = Files
+
+    return Cache
+
+
+# NUMBA_CACHE_DIR, __pycache__ beside the source, and the user's cache folder. Their names vary by release.
+_CHOSEN, _BESIDE_SOURCE, _USERS = map(_cache_at, caching.CompileResultCacheImpl._locator_classes[:3])
+
+
+class KernelCache(caching.NullCache):  # type: ignore[misc]
+    """Reads from Numba's folders in its order, up to the first writable one, and saves to that."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for cache in self._caches():
+            # Unpickling a damaged file can raise anything.
+            with contextlib.suppress(Exception):
+                if (compiled := cache.load_overload(signature, context)) is not None:
+                    COUNTS.loaded += 1
+                    return compiled
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        COUNTS.compiled += 1
+        caches = list(self._caches())
+        try:
+            self._save(caches[-1], signature, compiled)
+        except (IndexError, OSError):
+            COUNTS.unsaved += 1
+            # The index is written first, so on a full disk it may now point at an older kernel's code.
+            with contextlib.suppress(IndexError, OSError):
+                Path(caches[-1]._cache_file._index_path).unlink()
+
+    @staticmethod
+    def _save(cache: Any, signature: Any, compiled: Any) -> None:
+        try:
+            cache.save_overload(signature, compiled)
+        except Exception:
+            # Saving reads the index first, so a damaged one has to be emptied.
+            cache.flush()
+            cache.save_overload(signature, compiled)
+
+    def _caches(self) -> Iterator[Any]:
+        for kind in (_CHOSEN, _BESIDE_SOURCE, _USERS)[0 if config.CACHE_DIR else 1 :]:
+            with contextlib.suppress(OSError):
+                yield (cache := kind(self._function))
+                cache._impl.locator.ensure_cache_path()
+                return
