@@ -2,18 +2,29 @@
 
 import dataclasses
 import itertools
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from lobula.settings import Config, check_frame_size
+from lobula.recording.format import is_recording
+from lobula.settings import Config
 from lobula.sources.base import ImagePool, Shot, Source, frame_time_ns
 from lobula.sources.files import file_shots
+from lobula.sources.gst import gst_source
+from lobula.sources.jetson import jetson_source
+from lobula.sources.picam.source import picam_source
 from lobula.sources.raw import raw_source
-from lobula.sources.v4l2 import v4l2_shots
+from lobula.sources.rtsp import rtsp_shots
+from lobula.sources.secrets import redact
+from lobula.sources.settings import check_frame_size
+from lobula.sources.v4l2.source import v4l2_shots
 from lobula_models.errors import InputError
+
+_NUMBERED_CAMERAS = {"picam": picam_source, "jetson": jetson_source}
 
 
 def open_source(config: Config) -> Source:
@@ -40,9 +51,36 @@ def _by_address(address: str, config: Config) -> Source:
         return sim_source(rest, config)
     if scheme == "raw":
         return raw_source(rest, settings)
-    path = Path(address)
+    if scheme == "gst":
+        return gst_source(rest, settings)
+    if scheme in _NUMBERED_CAMERAS:
+        if not re.fullmatch("[0-9]{0,2}", rest):
+            raise InputError(f"{redact(address)} names no camera; give its number, such as {scheme}:0")
+        return _NUMBERED_CAMERAS[scheme](int(rest or 0), settings)
+    if re.match("rtsps?://.", address, re.I):
+        url = f"{scheme.lower()}:{rest}"
+        return Source(
+            redact(url),
+            lambda: _scaled(rtsp_shots(url, settings), settings.size_px),
+            settings.size_px,
+            sets_pace=True,
+            live=settings.live,
+        )
+    return _by_path(address, config)
+
+
+def _by_path(address: str, config: Config) -> Source:
+    settings, path = config.source, Path(address)
+    if ("://" in address or redact(address) != address) and not os.path.lexists(address):
+        raise InputError(
+            f"cannot read {redact(address)}; of URLs only rtsp:// is a source, so try gst:uridecodebin uri=URL"
+        )
     if address.startswith(("/dev/video", "/dev/v4l/")) or path.is_char_device():
         return Source(address, lambda: v4l2_shots(address, settings), sets_pace=True, live=True)
+    if is_recording(path):
+        from lobula.sources.recording import recording_source
+
+        return recording_source(path, config)
     name = path.absolute().name
     return Source(name, lambda: _scaled(file_shots(path, settings.fps), settings.size_px), stored=True)
 
@@ -68,12 +106,12 @@ def _started(source: Source, config: Config) -> Source:
 
 
 def _looped(source: Source, fps: float | None) -> Iterator[Shot]:
-    start_ns, step_ns = 0, frame_time_ns(1, fps)
+    shift_ns, step_ns, last_ns = 0, frame_time_ns(1, fps), None
     while True:
-        last_ns = None
-        for shot in source.shots():
-            shot.t_ns += start_ns
+        for number, shot in enumerate(source.shots()):
+            if number == 0 and last_ns is not None:
+                shift_ns, shot.lost = last_ns + step_ns - shot.t_ns, 0
+            shot.t_ns += shift_ns
             step_ns = step_ns if last_ns is None else shot.t_ns - last_ns
             last_ns = shot.t_ns
             yield shot
-        start_ns = (last_ns or 0) + step_ns

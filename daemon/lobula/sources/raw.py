@@ -14,12 +14,16 @@ from pathlib import Path
 
 import cv2
 
-from lobula.settings import PixelFormat, SourceSettings
 from lobula.sources.base import CameraError, ImagePool, Shot, Source, frame_time_ns
+from lobula.sources.settings import PixelFormat, SourceSettings
 from lobula_kernels.jit import U8
 from lobula_models.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_CUT_S = 0.25
+_REST_S = 0.002
+_MOST_SKIPPED_FRAMES = 30
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,38 @@ class RawLayout:
         return colour
 
 
-def fill(stream: io.FileIO, data: U8, patience_s: float | None = None) -> int:
-    """Read until `data` is full or the stream ends, and give the number of bytes."""
+def _fill(stream: io.FileIO, data: U8, patience_s: float | None) -> int:
+    """Read until `data` is full, the stream ends, or it pauses inside the frame. Gives the number of bytes."""
     filled, view = 0, data.data
     while filled < data.size:
-        if patience_s is not None and not select.select([stream], [], [], patience_s)[0]:
-            raise CameraError(f"no data for {patience_s:g} s")
+        if filled and patience_s is not None and _quiet(stream, patience_s):
+            break
         got = stream.readinto(view[filled:])
         if not got:
             break
         filled += got
     return filled
+
+
+def _quiet(stream: io.FileIO, duration_s: float) -> bool:
+    return not select.select([stream], [], [], duration_s)[0]
+
+
+def _realign(stream: io.FileIO, scrap: U8, cut_at: int) -> bool:
+    """Skip to the start of a frame, after a pause `cut_at` bytes into one. False if the stream ends first.
+
+    The writer either goes on with that frame or was replaced by one that starts afresh. A camera rests between
+    frames, so the count of bytes at a rest tells which. One that never rests is taken to have gone on.
+    """
+    skipped, view = 0, scrap.data
+    while got := stream.readinto(view[: scrap.size - (cut_at + skipped) % scrap.size]):
+        skipped += got
+        went_on, afresh = (cut_at + skipped) % scrap.size == 0, skipped % scrap.size == 0
+        if went_on and skipped > _MOST_SKIPPED_FRAMES * scrap.size:
+            return True
+        if (went_on or afresh) and _quiet(stream, _REST_S):
+            return True
+    return False
 
 
 def widen_pipe(stream: io.FileIO, frame_bytes: int) -> None:
@@ -85,41 +110,58 @@ def raw_source(path: str, settings: SourceSettings) -> Source:
     except OSError as error:
         raise InputError(f"cannot read raw:{path}: {error.strerror}; give a file, a pipe or raw:-") from None
     name = "stdin" if path == "-" else Path(path).name
+    stored = stat.S_ISREG(mode) or stat.S_ISDIR(mode)
+    read = _live_shots if settings.live else _unpaced_shots
     return Source(
-        name,
-        lambda: _raw_shots(path, name, layout, settings, restarts=path != "-" and stat.S_ISFIFO(mode)),
-        layout.size,
-        sets_pace=settings.live,
-        live=settings.live,
-        stored=stat.S_ISREG(mode) or stat.S_ISDIR(mode),
+        name, lambda: read(path, name, layout, settings), layout.size, settings.live, settings.live, stored
     )
 
 
-def _raw_shots(
-    path: str, name: str, layout: RawLayout, settings: SourceSettings, restarts: bool
-) -> Iterator[Shot]:
+def _opened(path: str, layout: RawLayout) -> io.FileIO:
     try:
         stream = io.FileIO(0, closefd=False) if path == "-" else io.FileIO(path)
     except OSError as error:
         raise InputError(
             f"cannot read raw:{path}: {error.strerror}; check the path and its permissions"
         ) from None
+    widen_pipe(stream, layout.frame_bytes)
+    return stream
+
+
+def _unpaced_shots(path: str, name: str, layout: RawLayout, settings: SourceSettings) -> Iterator[Shot]:
     pool, count = ImagePool((layout.frame_bytes,)), 0
-    with stream:
+    with _opened(path, layout) as stream:
         if path == "-" and stream.seekable() and settings.loop:
             stream.seek(0)
-        widen_pipe(stream, layout.frame_bytes)
-        while (got := fill(stream, data := pool.lend())) == data.size:
-            if settings.live:
-                yield Shot(layout.picture(data), time.monotonic_ns(), "arrival")
-            else:
-                yield Shot(layout.picture(data), frame_time_ns(count, settings.fps))
+        while (got := _fill(stream, data := pool.lend(), None)) == data.size:
+            yield Shot(layout.picture(data), frame_time_ns(count, settings.fps))
             count += 1
-    if settings.live and restarts:
+    _report_end(name, layout, count, got)
+
+
+def _live_shots(path: str, name: str, layout: RawLayout, settings: SourceSettings) -> Iterator[Shot]:
+    """A silent pipe is kept open, since closing it would kill a writer that nothing here can start again."""
+    if path != "-" and not Path(path).exists():
+        raise CameraError("the pipe has gone")
+    pool, count = ImagePool((layout.frame_bytes,)), 0
+    with _opened(path, layout) as stream:
+        while got := _fill(stream, data := pool.lend(), _CUT_S):
+            if got == data.size:
+                yield Shot(layout.picture(data), time.monotonic_ns(), "arrival")
+                count += 1
+            elif _realign(stream, data, got):
+                log.warning("%s paused inside a frame; reading goes on from the next whole one", name)
+            else:
+                break
+    if path != "-":
         raise CameraError("the pipe's writer has gone")
+    _report_end(name, layout, count, got)
+
+
+def _report_end(name: str, layout: RawLayout, count: int, left_over: int) -> None:
     wanted = f"{layout.size[0]}x{layout.size[1]} {layout.format} takes {layout.frame_bytes} bytes"
     if count == 0:
-        held = f"holds only {got} bytes" if got else "is empty"
+        held = f"holds only {left_over} bytes" if left_over else "is empty"
         raise InputError(f"{name} {held}, and one frame of {wanted}; check --size and what writes it")
-    if got:
-        log.warning("%s is truncated: %d bytes follow its %d whole frames (%s)", name, got, count, wanted)
+    if left_over:
+        log.warning("%s is truncated: %d bytes follow its %d whole frames (%s)", name, left_over, count, wanted)

@@ -1,0 +1,46 @@
+"""Network cameras, through OpenCV's FFmpeg."""
+
+import time
+from collections.abc import Iterator
+
+import cv2
+
+from lobula.sources.base import FIRST_FRAME_S, CameraError, Shot
+from lobula.sources.clock import StreamClock
+from lobula.sources.files import capture_images
+from lobula.sources.settings import SourceSettings
+
+# The first read waits for a key frame, and FFmpeg has one time-out for all reads.
+_KEY_FRAME_S = 5.0
+_LONGEST_BACKLOG_NS = 2_000_000_000
+
+
+def rtsp_shots(url: str, settings: SourceSettings) -> Iterator[Shot]:
+    patience_s = settings.patience_s(settings.fps)
+    options = {
+        cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: round(max(FIRST_FRAME_S, patience_s) * 1000),
+        cv2.CAP_PROP_READ_TIMEOUT_MSEC: round(max(_KEY_FRAME_S, patience_s) * 1000),
+        # Each further thread of the decoder holds a frame back.
+        cv2.CAP_PROP_N_THREADS: 1,
+    }
+    capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [number for pair in options.items() for number in pair])
+    if not capture.isOpened():
+        raise CameraError("cannot open the stream; check the address, the user name and the password")
+    clock, caught_up, previous_ns = StreamClock(), False, None
+    opened_ns = asked_ns = time.monotonic_ns()
+    try:
+        for image in capture_images(capture):
+            now_ns, stream_ns = time.monotonic_ns(), round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+            # What follows a stall is stale, or is the part of a frame that the decoder had by then.
+            if caught_up and now_ns - asked_ns > patience_s * 1e9:
+                break
+            t_ns = clock.stamp(stream_ns, now_ns)
+            # What gathered while FFmpeg probed the stream comes in a burst, and would look like a lurch.
+            waited = previous_ns is not None and 0 < stream_ns - previous_ns < 2 * (now_ns - asked_ns)
+            caught_up = caught_up or waited or now_ns - opened_ns > _LONGEST_BACKLOG_NS
+            if caught_up:
+                yield Shot(image, t_ns, "arrival")
+            previous_ns, asked_ns = stream_ns, time.monotonic_ns()
+    finally:
+        capture.release()
+    raise CameraError("the stream has stopped")

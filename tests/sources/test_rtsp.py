@@ -1,0 +1,82 @@
+import itertools
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lobula.sources import rtsp
+from lobula.sources.base import CameraError
+from tests.sources.opened import opened
+
+SERVER = ["/usr/bin/python3", str(Path(__file__).with_name("rtsp_server.py"))]
+
+
+def pattern(width, height, frames=-1):
+    return (
+        f"videotestsrc is-live=true pattern=white num-buffers={frames} "
+        f"! video/x-raw,format=I420,width={width},height={height},framerate=30/1"
+    )
+
+
+@contextmanager
+def serving(video, port=0):
+    command = [*SERVER, str(port), f"{video} ! jpegenc ! rtpjpegpay", "me", "hunter2"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            if not (port := server.stdout.readline().strip()):
+                pytest.skip("needs python3-gi, gir1.2-gst-rtsp-server-1.0 and gstreamer1.0-plugins-good")
+            yield server, int(port)
+        finally:
+            server.kill()
+
+
+def url(port, password="hunter2"):
+    return f"rtsp://me:{password}@127.0.0.1:{port}/camera"
+
+
+def test_frames_come_at_the_streams_pace_and_the_name_has_no_password():
+    with serving(pattern(320, 240)) as (_, port):
+        source = opened(url(port), size="160x120")
+        shots = list(itertools.islice(source.shots(), 15))
+
+    assert source.name == url(port, "***") and source.sets_pace and not source.live
+    assert all(shot.image.shape == (120, 160, 3) and shot.image.min() > 200 for shot in shots)
+    assert np.median(np.diff([shot.t_ns for shot in shots])) == pytest.approx(1e9 / 30, rel=0.02)
+    assert 0 < time.monotonic_ns() - shots[-1].t_ns < 5e9
+
+
+def test_a_wrong_password_is_not_repeated():
+    with serving(pattern(160, 120)) as (_, port), pytest.raises(CameraError, match="password") as caught:
+        next(opened(url(port, "hunter3")).shots())
+
+    assert "hunter3" not in str(caught.value)
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_server_is_noticed_and_comes_back_at_another_size(fault, monkeypatch):
+    monkeypatch.setattr(rtsp, "_KEY_FRAME_S", 1)
+    with serving(pattern(160, 120)) as (server, port):
+        source = opened(url(port), live=True)
+        shots = source.shots()
+        next(shots)
+        server.send_signal(fault)
+        with pytest.raises(CameraError, match="stopped"):
+            list(shots)
+
+    with serving(pattern(320, 240), port):
+        assert source.live and next(source.shots()).image.shape == (240, 320, 3)
+
+
+def test_a_change_of_size_within_the_stream_comes_through():
+    video = (
+        f"{pattern(160, 120, 60)} ! joined. {pattern(320, 240)} ! joined. concat name=joined adjust-base=false"
+    )
+    with serving(video) as (_, port):
+        shots = itertools.islice(opened(url(port), stall_s=3).shots(), 120)
+        changed = next(shot for shot in shots if shot.image.shape[0] == 240)
+
+    assert changed.image.shape == (240, 320, 3) and changed.image.min() > 200

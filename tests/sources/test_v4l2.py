@@ -1,0 +1,150 @@
+import ctypes
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lobula.sources.base import CameraError
+from lobula.sources.settings import SourceSettings
+from lobula.sources.v4l2 import controls, device
+from lobula.sources.v4l2.source import v4l2_shots
+from lobula_models.errors import InputError
+from tests.sources.fake_v4l2 import FakeCamera
+from tests.sources.opened import opened
+
+SMALL = ((160, 120), 30)
+PICTURE = np.random.default_rng(0).integers(60, 160, (120, 160), np.uint8)
+
+
+@pytest.fixture
+def plug(tmp_path, monkeypatch):
+    def plugged(modes, *faults, **settings):
+        camera = FakeCamera(tmp_path / "video", modes)
+        camera.script.extend((PICTURE, fault) for fault in faults)
+        monkeypatch.setattr(device.fcntl, "ioctl", camera.ioctl)
+        return camera, v4l2_shots(str(camera.path), SourceSettings(**settings))
+
+    return plugged
+
+
+@pytest.mark.skipif(
+    not (shutil.which("cc") and Path("/usr/include/linux/videodev2.h").exists()), reason="needs a C compiler"
+)
+def test_the_calls_match_the_kernels_header():
+    calls = {
+        device.Format: ["S_FMT"],
+        device.Request: ["REQBUFS"],
+        device.Buffer: ["QUERYBUF", "QBUF", "DQBUF"],
+        device.Rate: ["G_PARM", "S_PARM"],
+        device.Control: ["S_CTRL"],
+        device.ControlRange: ["QUERYCTRL"],
+        ctypes.c_int32: ["STREAMON"],
+    }
+    facts = {
+        **{
+            f"VIDIOC_{name}": device.request_code(getattr(device, name), kind())
+            for kind in calls
+            for name in calls[kind]
+        },
+        "offsetof(struct v4l2_format, fmt.pix.bytesperline)": device.Format.bytesperline.offset,
+        "offsetof(struct v4l2_buffer, m.offset)": device.Buffer.offset.offset,
+        "offsetof(struct v4l2_streamparm, parm.capture.timeperframe)": device.Rate.numerator.offset,
+        "V4L2_CID_AUTOGAIN": controls.AUTO_GAIN,
+        "V4L2_CID_GAIN": controls.GAIN,
+        "V4L2_CID_EXPOSURE_AUTO": controls.AUTO_EXPOSURE,
+        "V4L2_CID_EXPOSURE_ABSOLUTE": controls.EXPOSURE,
+        "V4L2_CID_EXPOSURE_AUTO_PRIORITY": controls.SLOW_IN_DIM_LIGHT,
+        "V4L2_CID_FOCUS_ABSOLUTE": controls.FOCUS,
+        "V4L2_CID_FOCUS_AUTO": controls.AUTOFOCUS,
+    }
+    lines = [f'_Static_assert({name} == {value}u, "{name}");' for name, value in facts.items()]
+    program = "\n".join(["#include <stddef.h>", "#include <linux/videodev2.h>", *lines])
+
+    done = subprocess.run(["cc", "-fsyntax-only", "-xc", "-"], input=program, text=True, capture_output=True)
+
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("fourcc", ["GREY", "NV12", "YUYV", "MJPG"])
+def test_cut_and_flagged_frames_are_counted_and_never_delivered(plug, fourcc):
+    camera, shots = plug({fourcc: SMALL}, None, "short", "flagged", None, max_exposure_ms=4)
+
+    first, second = itertools.islice(shots, 2)
+
+    assert np.abs(second.image - PICTURE.astype(int)).max() <= (2 if fourcc == "MJPG" else 0)
+    assert (first.lost, second.lost) == (0, 2)
+    assert (second.time_source, second.t_ns) == ("driver", camera.stamps_ns[3] - 2_000_000)
+
+
+def test_stamps_on_another_clock_are_not_used(plug):
+    assert next(plug({"GREY": SMALL}, "other clock")[1]).time_source == "arrival"
+
+
+def test_colour_is_given_when_asked(plug):
+    camera, shots = plug({"GREY": SMALL, "YUYV": SMALL}, None, color=True)
+
+    assert next(shots).image.shape == (120, 160, 3) and camera.fourcc == "YUYV"
+
+
+@pytest.mark.parametrize(
+    ("fps", "fourcc", "warned"), [(30, "YUYV", False), (60, "MJPG", False), (90, "MJPG", True)]
+)
+def test_the_cheapest_format_that_reaches_the_rate_is_chosen(plug, caplog, fps, fourcc, warned):
+    modes = {"GREY": ((320, 240), 60), "YUYV": SMALL, "MJPG": ((160, 120), 60)}
+    camera, shots = plug(modes, None, size="160x120", fps=fps)
+
+    next(shots)
+
+    assert camera.fourcc == fourcc
+    assert ("gives 160x120 at 60 frames a second" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(("faults", "told"), [((None,), "no frames"), ((None, "unplugged"), "unplugged")])
+def test_a_stalled_or_unplugged_camera_is_to_be_tried_again(plug, faults, told):
+    with pytest.raises(CameraError, match=told):
+        list(plug({"GREY": SMALL}, *faults)[1])
+
+
+def test_an_absent_camera_is_to_be_tried_again():
+    with pytest.raises(CameraError, match="no such device"):
+        next(opened("/dev/video999").shots())
+
+
+def test_what_can_never_be_a_camera_is_refused(plug):
+    with pytest.raises(InputError, match="not a Video4Linux camera"):
+        next(opened("/dev/null").shots())
+    with pytest.raises(InputError, match="picam:"):
+        next(plug({"RG10": SMALL})[1])
+
+
+def test_by_default_focus_is_locked_far_and_exposure_capped(plug):
+    camera, shots = plug({"GREY": SMALL}, None)
+    next(shots)
+    assert [camera.controls[name] for name in (controls.AUTOFOCUS, controls.FOCUS)] == [0, 5]
+    assert [camera.controls[name] for name in (controls.AUTO_EXPOSURE, controls.EXPOSURE)] == [1, 50]
+
+    camera, shots = plug({"GREY": SMALL}, None, lock_focus=False, max_exposure_ms=0)
+    camera.controls = {}
+    next(shots)
+    assert camera.controls == {controls.AUTOFOCUS: 1, controls.AUTO_EXPOSURE: 3}
+
+
+@pytest.mark.parametrize("gamma", [1.0, 2.2])
+def test_exposure_follows_the_light_without_passing_the_cap_or_hunting(plug, gamma):
+    camera, _ = plug({"GREY": SMALL})
+    exposure = controls.set_exposure(device.Device(str(camera.path)), "camera", cap_ms=5)
+    delayed, t_ns = [dict(camera.controls)] * 3, 0
+    for light in (0.1, 0.001, 0.03, 0.002, 0.005):
+        levels = []
+        for _ in range(120):
+            delayed.append(dict(camera.controls))
+            now = delayed.pop(0)
+            signal = light * now[controls.EXPOSURE] * 2 ** (now[controls.GAIN] / 25)
+            levels.append(round(255 * min(1, signal) ** (1 / gamma)))
+            exposure.steer(np.full((120, 160), levels[-1], np.uint8), t_ns := t_ns + 33_333_333)
+            assert now[controls.EXPOSURE] <= 50
+        assert len(set(levels[-40:])) == 1 and 80 < levels[-1] < 145
+        assert now[controls.GAIN] == 0 or now[controls.EXPOSURE] == 50
