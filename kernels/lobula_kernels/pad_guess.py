@@ -38,7 +38,6 @@ _Y, _X = (np.indices((SIDE, SIDE)).reshape(2, -1) - (SIDE - 1) / 2).astype(f32)
 _TAPER = np.clip((SIDE / 2 - 1 - np.hypot(_X, _Y)) / 4, 0, 1).astype(f32)
 # The sine of the angle by which an edge may stray from the ellipses and still count, round by round.
 _TOLERANCES = (0.6, 0.4, 0.3, 0.2, 0.2)
-_CLIP = 0.5
 # Past this shift the patch holds just the pad's middle, which is plainer and more often matched by chance.
 _SHIFT_ODDS = (1 - 0.015 * np.maximum(np.arange(SHIFTS) - 9, 0)).astype(f32)
 SCRATCH_SHAPE = (4, _COUNT)
@@ -118,7 +117,9 @@ def _fit_ellipses(patch: F32, valid: F32, scratch: F32) -> tuple[float, float, f
 
 
 @helper
-def _unwrap(patch: F32, valid: F32, x: float, y: float, axes: tuple[float, float, float], polar: F32) -> None:
+def _unwrap(
+    patch: F32, valid: F32, x: float, y: float, axes: tuple[float, float, float], clip: float, polar: F32
+) -> None:
     """Sample the rings, less their mean and clipped so that glare counts for no more than paint."""
     total = squares = weights = f32(1e-6)
     middle, last = (SIDE - 1) / 2, f32(SIDE - 1.001)
@@ -139,7 +140,7 @@ def _unwrap(patch: F32, valid: F32, x: float, y: float, axes: tuple[float, float
                     weights += weight
             polar[ring, spoke] = value
     mean, samples = total / weights, polar.ravel()
-    limit = f32(_CLIP) * math.sqrt(max(squares / weights - mean * mean, f32(0)))
+    limit = f32(clip) * math.sqrt(max(squares / weights - mean * mean, f32(0)))
     for i in range(samples.size):
         samples[i] = f32(0) if samples[i] < 0 else min(max(samples[i] - mean, -limit), limit)
 
@@ -212,18 +213,21 @@ def _peak(scores: F32) -> tuple[float, float, float]:
     return float(best), shift + further, (turn + round_more) * 2 * math.pi / SPOKES
 
 
-@kernel("UniTuple(f8, 8)(f4[::1], f4[::1], f4[:, ::1], f8, f4[:, ::1])")
-def guess(patch: F32, valid: F32, pad: F32, slant: float, scratch: F32) -> tuple[float, ...]:
+@kernel("UniTuple(f8, 8)(f4[::1], f4[::1], f4[:, ::1], f8, UniTuple(f8, 3), f4[:, ::1])")
+def guess(
+    patch: F32, valid: F32, pad: F32, clip: float, slant: tuple[float, float, float], scratch: F32
+) -> tuple[float, ...]:
     """The best correlation over all sizes and turns, then its shift, turn, centre (x, y) and axes.
 
     Column k of `pad` is the pad's ring k: its harmonics, 1 if it is on the sheet, and its mean square. At a
     shift of s, the patch's first ring lies on ring s. A positive turn takes the pad from +x towards +y. The
-    axes (xx, xy, yy), of determinant 1, take circles to ellipses with the share `slant` of the fitted shape.
+    axes (xx, xy, yy), of determinant 1, take circles to ellipses. Their shape is the fitted one times
+    `slant[0]`, plus the rest of `slant`. Grey levels are cut off `clip` standard deviations from their mean.
     """
     if not (patch.size == valid.size == _COUNT and scratch.shape == SCRATCH_SHAPE and pad.shape == PAD_SHAPE):
         raise ValueError("the buffers do not fit the patch")
     x, y, a, b = _fit_ellipses(patch, valid, scratch)
-    a, b = a * slant, b * slant
+    a, b = a * slant[0] + slant[1], b * slant[0] + slant[2]
     root = math.sqrt(1 - a * a - b * b)
     scale = 1 / math.sqrt(2 * root * (1 + root))
     axes = (1 - a + root) * scale, -b * scale, (1 + a + root) * scale
@@ -231,7 +235,7 @@ def guess(patch: F32, valid: F32, pad: F32, slant: float, scratch: F32) -> tuple
     polar = scratch[0, : RINGS * SPOKES].reshape(RINGS, -1)
     cross = scratch[1, : 2 * HARMONICS * SHIFTS].reshape(2 * HARMONICS, -1)
     sums, scores = scratch[2, : 5 * SHIFTS].reshape(5, -1), scratch[3, : SPOKES * SHIFTS].reshape(SPOKES, -1)
-    _unwrap(patch, valid, x, y, axes, polar)
+    _unwrap(patch, valid, x, y, axes, clip, polar)
     _cross_spectra(polar, pad, cross, sums)
     _correlate(cross, sums, scores)
     correlation, shift, turn = _peak(scores)

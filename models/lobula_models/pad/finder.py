@@ -9,7 +9,7 @@ from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame
 from lobula_models.pad import verdict
 from lobula_models.pad.fit import FINE, ROUGH, Evidence, Fitter, Placement, turned
-from lobula_models.pad.guess import Guess, Guesser
+from lobula_models.pad.guess import BLIND_SLANTS, FIRST_SLANT, RING_SLANTS, Guess, Guesser
 from lobula_models.pad.model import SAMPLE_SIDES, load_pad
 from lobula_models.pad.plane import plane_of
 from lobula_models.pad.result import Sighting
@@ -23,6 +23,11 @@ class Match(NamedTuple):
     """False while the pad might as well be turned by one of its rival turns."""
 
 
+class _Fit(NamedTuple):
+    placement: Placement
+    evidence: Evidence
+
+
 class Effort(NamedTuple):
     """A cap on one search."""
 
@@ -32,10 +37,8 @@ class Effort(NamedTuple):
     """The least that a guess needs to be worth a fit."""
 
 
-STILL = Effort(candidates=128, fits=8, correlation=0.33)
-_FIRST_SLANT = 0.7
+STILL = Effort(candidates=128, fits=12, correlation=0.3)
 _LEAST_EXPLAINED = 0.4
-_Fit = tuple[Placement, Evidence]
 
 
 def covers(matches: Iterable[Match], x: float, y: float) -> bool:
@@ -51,7 +54,7 @@ class PadFinder:
     def look_through(self, camera: Camera) -> None:
         self.plane = plane_of(camera.lens)
         self.model = self._upright.mirrored if camera.mirrored else self._upright
-        _ = self.model.rings
+        _ = self.model.rings, self.model.clip
 
     def find(self, frame: Frame, camera: Camera, candidates: F32) -> list[Sighting]:
         """The pads at `candidates`, rows that start with x, y and radius, the likeliest first."""
@@ -64,7 +67,7 @@ class PadFinder:
         """The pads other than those `known`."""
         fresh = [row[:3] for row in candidates.tolist() if not covers(known, row[0], row[1])]
         guesses = [
-            self._guesser.guess(frame, self.model, *row, _FIRST_SLANT) for row in fresh[: effort.candidates]
+            self._guesser.guess(frame, self.model, *row, FIRST_SLANT) for row in fresh[: effort.candidates]
         ]
         found: list[Match] = []
         fits_left = effort.fits
@@ -81,42 +84,48 @@ class PadFinder:
     def _pursue(self, frame: Frame, first: Guess) -> Match | None:
         """Guess again from the better centre and size, and fit the best guess."""
         radius = min(0.8 * first.radius, 0.4 * min(frame.size))
-        again = (
-            self._guesser.guess(frame, self.model, first.x, first.y, radius, slant) for slant in (0.3, 1.0)
-        )
+        slants = RING_SLANTS if self.model.coverable else RING_SLANTS + BLIND_SLANTS
+        again = (self._guesser.guess(frame, self.model, first.x, first.y, radius, slant) for slant in slants)
         rough = max(first, *again).placement(frame, self.plane)
         return rough and self.settle(frame, rough)
 
-    def settle(self, frame: Frame, rough: Placement) -> Match | None:
-        """The pad, if it lies roughly so."""
+    def settle(self, frame: Frame, rough: Placement, held: bool = False) -> Match | None:
+        """The pad, if it lies roughly so. `held` says that it is a confirmed one, expected here."""
         near = self._fitter.refine(frame, self.plane, self.model, rough, self.model.samples - 8, ROUGH)
         if near is None or self._fitter.explained < _LEAST_EXPLAINED:
             return None
-        return self.measure(frame, near, orient=True)
+        return self.measure(frame, near, held, orient=True)
 
-    def measure(self, frame: Frame, near: Placement, orient: bool = False) -> Match | None:
+    def measure(self, frame: Frame, near: Placement, held: bool, orient: bool) -> Match | None:
         """The pad, if it lies very nearly so or, with `orient`, so but for one of its rival turns."""
-        best, oriented = self._weigh(frame, near, self.model.samples), True
-        if best and orient and self.model.rival_turns_rad:
-            best, oriented = self._orient(frame, best)
-        if best is None or not verdict.possible(best[1]):
+        model, oriented = self.model, True
+        fit = self._weigh(frame, near, model.samples)
+        # Close up, a stroke of one letter is a stroke of any.
+        if fit is None or not (held or model.coverable or fit.placement.radius < min(frame.size)):
             return None
-        if not verdict.clear(best[1], self.model):
-            best = self._weigh(frame, best[0], min(self.model.samples + 16, SAMPLE_SIDES[-1]))
-            if best is None or not verdict.enough_of_it(best[1], self.model):
+        if orient and model.rival_turns_rad:
+            fit, oriented = self._orient(frame, fit)
+        if not (verdict.still_there if held else verdict.clear)(fit.evidence, model):
+            samples = min(model.samples + 16, SAMPLE_SIDES[-1])
+            fit = (
+                self._weigh(frame, fit.placement, samples)
+                if verdict.worth_a_closer_look(fit.evidence)
+                else None
+            )
+            if fit is None or not verdict.enough_of_it(fit.evidence, model):
                 return None
-        return Match(best[0], best[1].matched, oriented)
+        return Match(fit.placement, fit.evidence.matched, oriented)
 
     def _weigh(self, frame: Frame, near: Placement | None, samples: int) -> _Fit | None:
         placement = near and self._fitter.refine(frame, self.plane, self.model, near, samples, FINE)
-        return (placement, self._fitter.evidence()) if placement else None
+        return _Fit(placement, self._fitter.evidence()) if placement else None
 
     def _orient(self, frame: Frame, first: _Fit) -> tuple[_Fit, bool]:
         """The best of the fits at all rival turns, and whether it is clearly the best."""
-        starts = (turned(self.plane, first[0], turn_rad) for turn_rad in self.model.rival_turns_rad)
+        starts = (turned(self.plane, first.placement, turn_rad) for turn_rad in self.model.rival_turns_rad)
         fits = filter(None, [first, *(self._weigh(frame, start, self.model.samples) for start in starts)])
-        best, *others = sorted(fits, key=lambda fit: verdict.doubt(fit[1]))
-        return best, not others or verdict.outdoes(best[1], others[0][1])
+        best, *others = sorted(fits, key=lambda fit: verdict.doubt(fit.evidence))
+        return best, not others or verdict.outdoes(best.evidence, others[0].evidence)
 
     def sighting(
         self,

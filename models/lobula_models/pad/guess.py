@@ -18,6 +18,16 @@ _START_BLUR = 0.06
 """In half sides. A blurred drawing is drawn towards the pad from further off."""
 
 
+Slant = tuple[float, float, float]
+"""How far to believe the shape of the rings, which blur and cover bend, and a shape to add."""
+FIRST_SLANT = (0.7, 0.0, 0.0)
+RING_SLANTS = ((0.3, 0.0, 0.0), (1.0, 0.0, 0.0))
+BLIND_SLANTS = tuple(
+    (0.0, 0.36 * math.cos(k * math.tau / 6), 0.36 * math.sin(k * math.tau / 6)) for k in range(6)
+)
+"""About 45 degrees, six ways, for a pad whose rings are faint or missing."""
+
+
 class Guess(NamedTuple):
     correlation: float
     x: float
@@ -45,11 +55,10 @@ class Guesser:
         self._flat = self._patch.ravel(), self._valid.ravel()
         self._scratch = np.zeros(pad_guess.SCRATCH_SHAPE, np.float32)
 
-    def guess(self, frame: Frame, model: PadModel, x: float, y: float, radius: float, slant: float) -> Guess:
-        """`slant`, from 0 to 1, is how far to believe the shape of the rings, which blur and cover bend."""
+    def guess(self, frame: Frame, model: PadModel, x: float, y: float, radius: float, slant: Slant) -> Guess:
         step_px = _SPAN * radius / OUTER_RADIUS
         cut(frame, x, y, step_px, self._patch, self._valid)
-        found = pad_guess.guess(*self._flat, model.rings, slant, self._scratch)
+        found = pad_guess.guess(*self._flat, model.rings, model.clip, slant, self._scratch)
         correlation, shift, turn_rad, right, down = found[:5]
         half_side_px = _SPAN * radius / FIRST_RING * math.exp(RING_STEP * shift)
         return Guess(correlation, x + right * step_px, y + down * step_px, half_side_px, turn_rad, found[5:])

@@ -11,19 +11,25 @@ from lobula_kernels.jit import F32, U8
 from lobula_models.errors import InputError
 from lobula_models.frame import size_of, to_gray
 from lobula_models.pad.model import MAX_ORDER, PICTURE_SIDE_PX, SAMPLE_SIDES, PadModel
+from lobula_models.pad.photo import cut_out_ring
 
 MIN_SIDE_PX = 32
 _MIN_SHAPE = 0.5
 _MIN_CONTRAST = 20
 _TURNS = 360
-_SAME, _SIMILAR = 0.93, 0.45
+_SAME, _SIMILAR = 0.93, 0.4
 """Correlations."""
 _LEAST_ASYMMETRY = 0.02
 """Under this share of its contrast, a pad is circular."""
 
 
 def learn_pad(picture: U8) -> PadModel:
-    """`picture` shows the pad from straight above, cropped to its edges, with its top up."""
+    """`picture` is artwork or a photograph from above, with the pad's top up.
+
+    It is taken whole, unless it is a photograph with a large ring in it.
+    """
+    ring = cut_out_ring(to_gray(picture), PICTURE_SIDE_PX) if min(size_of(picture)) >= MIN_SIDE_PX else None
+    picture = picture if ring is None else ring
     width, height = size_of(picture)
     if min(width, height) < max(MIN_SIDE_PX, _MIN_SHAPE * max(width, height)):
         raise InputError(
@@ -32,7 +38,9 @@ def learn_pad(picture: U8) -> PadModel:
         )
     half_size = width / max(width, height), height / max(width, height)
     squared = _squared(to_gray(picture), half_size)
-    return _with_symmetry(PadModel(squared, half_size, 0, (), (), False, _samples_for(squared)))
+    return _with_symmetry(
+        PadModel(squared, half_size, 0, (), (), False, _samples_for(squared), ring is not None)
+    )
 
 
 def _squared(gray: U8, half_size: tuple[float, float]) -> U8:
@@ -67,6 +75,9 @@ def _with_symmetry(model: PadModel) -> PadModel:
     turned = turned / turned[0]
     order = max(n for n in range(1, MAX_ORDER + 1) if turned[np.arange(n) * _TURNS // n].min() >= _SAME)
     rivals = [step for step in _peaks(turned, _SIMILAR) if 5 < step < _TURNS / order - 5]
+    if order % 2 and not any(abs(step - _TURNS // 2) < 15 for step in rivals):
+        # In a photograph, perspective can hide that a letter looks the same upside down.
+        rivals.append(_TURNS // 2)
     # A reflection in the line at angle a takes angle t to 2 a - t. Ring angles start a right angle from the top.
     axes = [(step / 2 + _TURNS / 4) % (_TURNS / 2) for step in _peaks(mirrored, _SAME)]
     axes_rad, rivals_rad = (

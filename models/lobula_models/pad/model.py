@@ -12,6 +12,7 @@ from lobula_kernels import pad_guess
 from lobula_kernels.jit import F32, U8
 from lobula_models.frame import still_frame
 from lobula_models.pad.design import pad_picture
+from lobula_models.pad.photo import RING_RADIUS
 from lobula_models.store import load_model, save_model
 
 KIND = "pad"
@@ -41,6 +42,8 @@ class PadModel:
     """Any large part of it is like nothing else. Half an H in a ring could be another letter."""
     samples: int
     """Samples across the patch on which it is judged. Thin lines need more."""
+    cut_out: bool = False
+    """It is a ring that was found in a photograph."""
 
     @cached_property
     def textures(self) -> list[F32]:
@@ -71,6 +74,11 @@ class PadModel:
         return np.array([*harmonics, on_sheet, squares], np.float32)
 
     @cached_property
+    def clip(self) -> float:
+        """Clipping grey levels tames shadows and glare, but would erase thin lines."""
+        return 0.5 if 0.3 < self.picture.mean() / 255 < 0.7 else 3.0
+
+    @cached_property
     def mirrored(self) -> "PadModel":
         """As a camera that flips left and right shows it."""
         axes_rad = tuple(-axis % math.pi for axis in self.mirror_axes_rad)
@@ -79,7 +87,11 @@ class PadModel:
     def describe(self) -> str:
         turns = "however it is turned" if self.order == 0 else f"when turned by 1/{self.order} of a circle"
         heading = "its top gives the heading" if self.order == 1 else f"no heading: it looks the same {turns}"
-        return f"pad learnt; --pad-size is the picture's longer side; {heading}"
+        ring = (
+            f"learnt the ring in the photograph; --pad-size is {1 / RING_RADIUS:.3f} times its outer diameter"
+        )
+        size = ring if self.cut_out else "learnt the whole picture; --pad-size is its longer side"
+        return f"{size}; {heading}"
 
     def save(self, path: str | Path) -> None:
         save_model(path, KIND, VERSION, {field.name: getattr(self, field.name) for field in fields(self)})
@@ -110,5 +122,7 @@ def load_pad(path: str | Path | None) -> PadModel:
         tuple(stored.array(name, np.float64, None)[:MAX_ORDER].tolist())
         for name in ("mirror_axes_rad", "rival_turns_rad")
     )
-    coverable = bool(stored.array("coverable", np.bool_))
-    return PadModel(picture, (half_width, half_height), order, axes_rad, rivals_rad, coverable, samples)
+    coverable, cut_out = (bool(stored.array(name, np.bool_)) for name in ("coverable", "cut_out"))
+    return PadModel(
+        picture, (half_width, half_height), order, axes_rad, rivals_rad, coverable, samples, cut_out
+    )

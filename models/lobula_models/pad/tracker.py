@@ -79,7 +79,9 @@ class PadTracker:
             pad, elapsed_s = track.match.placement, (frame.t_ns - track.frame.t_ns) / 1e9
             shift = track.velocity_px_s * min(elapsed_s, _MAX_COAST_S)
             expected = moved(self._finder.plane, pad, pad.x + shift.real, pad.y + shift.imag)
-            match = expected and self._finder.measure(frame, expected, orient=not track.match.oriented)
+            match = expected and self._finder.measure(
+                frame, expected, track.confirmed, not track.match.oriented
+            )
             if not self._update(track, frame, match, seen):
                 missed.append(track)
         if missed:
@@ -89,7 +91,7 @@ class PadTracker:
         pad = track.match.placement
         centre = self._chaser.jump(track.frame, pad, frame)
         rough = centre and moved(self._finder.plane, pad, *centre)
-        match = self._finder.settle(frame, rough) if rough else None
+        match = self._finder.settle(frame, rough, track.confirmed) if rough else None
         if match is None:
             radius = min(0.8 * pad.radius, 0.35 * min(frame.size))
             here = np.array([(*(centre or (pad.x, pad.y)), radius)], np.float32)

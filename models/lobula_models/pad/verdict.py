@@ -1,24 +1,38 @@
-"""When the evidence is enough to call something the pad."""
+"""When the evidence is enough to call something the pad.
+
+The limits lie in the gaps between pads and everything else that the `pad` benchmark shows the recogniser.
+"""
 
 from lobula_models.pad.fit import Evidence
 from lobula_models.pad.model import PadModel
 
 
-def possible(evidence: Evidence) -> bool:
-    return evidence.exact >= 0.25
+def _spokes(evidence: Evidence, model: PadModel) -> float:
+    return evidence.spokes if model.order else 1.0
 
 
 def clear(evidence: Evidence, model: PadModel) -> bool:
     """Nearly all of it is there, however small or blurred."""
-    spokes = evidence.spokes if model.order else 1.0
-    return evidence.edges >= 60 and evidence.exact >= 0.62 and spokes >= 0.8 and evidence.clutter <= 0.3
+    whole = evidence.matched >= 0.78 and _spokes(evidence, model) >= 0.8 and evidence.clutter <= 0.3
+    return whole and evidence.edges >= 52 and evidence.exact >= 0.45
 
 
-def enough_of_it(evidence: Evidence, model: PadModel) -> bool:
-    """For a closer look at a doubtful pad: a part will do, if it holds too much sharp detail to be chance."""
-    spokes = evidence.spokes if model.order else 1.0
-    detail = evidence.exact * evidence.edges / evidence.softness
-    return detail >= 75 and evidence.exact >= 0.4 and spokes >= (0.45 if model.coverable else 0.8)
+def still_there(evidence: Evidence, model: PadModel) -> bool:
+    """For a confirmed pad at the place where it was expected, which chance has only one try at."""
+    spokes_needed = 0.5 if model.coverable else 0.65
+    shaped = evidence.matched >= 0.55 and evidence.exact >= 0.35 and _spokes(evidence, model) >= spokes_needed
+    return shaped and evidence.edges >= 52
+
+
+def worth_a_closer_look(evidence: Evidence) -> bool:
+    return evidence.exact >= 0.25
+
+
+def enough_of_it(closer: Evidence, model: PadModel) -> bool:
+    """A part will do, if it holds too much sharp detail to be chance."""
+    detail = closer.exact * closer.edges / closer.softness
+    spokes_needed = 0.45 if model.coverable else 0.8
+    return detail >= 75 and closer.exact >= 0.4 and _spokes(closer, model) >= spokes_needed
 
 
 def doubt(evidence: Evidence) -> float:
@@ -26,4 +40,5 @@ def doubt(evidence: Evidence) -> float:
 
 
 def outdoes(best: Evidence, rival: Evidence) -> bool:
+    """Whether one turn of the pad fits clearly better than another."""
     return doubt(rival) > 1.3 * doubt(best) + 0.03
