@@ -195,6 +195,27 @@ def _apply(step: F64, reach: float, h: F64, blur: F64) -> float:
 
 
 @helper
+def _looseness(system: F64, h: F64, reach: float) -> float:
+    """The standard error, in samples, of the pad's centre and of points `reach` from it as stretched there."""
+    scale = 1 / (h[0, 0] * h[1, 1] - h[0, 1] * h[1, 0])
+    x, y = (h[0, 1] * h[1, 2] - h[0, 2] * h[1, 1]) * scale, (h[0, 2] * h[1, 0] - h[0, 0] * h[1, 2]) * scale
+    # How each of those four follows from the unknowns.
+    follows = np.zeros((4, _UNKNOWNS))
+    for axis, (own, other) in enumerate(((x, y), (y, x))):
+        shift, stretch = follows[axis], follows[2 + axis]
+        shift[3 * axis], shift[3 * axis + 1], shift[3 * axis + 2] = x, y, 1.0
+        shift[6], shift[7] = -own * x, -own * y
+        stretch[4 * axis], stretch[6 + axis], stretch[7 - axis] = reach, -2 * reach * own, -reach * other
+    variance = 0.0
+    for terms in follows:
+        for pivot in range(_UNKNOWNS):
+            variance += terms[pivot] ** 2 / system[pivot, pivot]
+            for col in range(pivot + 1, _UNKNOWNS):
+                terms[col] -= system[pivot, col] / system[pivot, pivot] * terms[pivot]
+    return _MISFIT_FLOOR * math.sqrt(variance)
+
+
+@helper
 def _compose(h: F64, affine: F64, undo: bool) -> None:
     """Multiply `h` from the right by an affine map or its inverse."""
     a, b, x, c, d, y = affine[0, 0], affine[0, 1], affine[0, 2], affine[1, 0], affine[1, 1], affine[1, 2]
@@ -220,7 +241,9 @@ def _prepare(work: F32, width: int, h: F64) -> None:
         h[entry // 3, entry % 3] /= depth
 
 
-@kernel("f8(f4[:, ::1], i8, f4[:, ::1], UniTuple(f8, 3), f8[:, ::1], f8[:, ::1], f8[::1], i8, f8, f8)")
+@kernel(
+    "UniTuple(f8, 2)(f4[:, ::1], i8, f4[:, ::1], UniTuple(f8, 3), f8[:, ::1], f8[:, ::1], f8[::1], i8, f8, f8)"
+)
 def align(
     work: F32,
     width: int,
@@ -232,9 +255,10 @@ def align(
     rounds: int,
     settled: float,
     keystone_damping: float,
-) -> float:
-    """Improve `pad_from_plane` and `blur` until a step is under `settled` samples. Returns the matched share.
+) -> tuple[float, float]:
+    """Improve `pad_from_plane` and `blur` until a step is under `settled` samples.
 
+    Returns the matched share, and how loosely the patch pins the pad down, in samples.
     Rows DRAWN, MASK, U and V of `work` are left as they were before that last step.
     """
     count, h = work.shape[1], pad_from_plane
@@ -249,7 +273,7 @@ def align(
     _compose(h, local_from_plane, True)
     _prepare(work, width, h)
     _bound_blur(blur)
-    system, matched = np.empty((_UNKNOWNS, _UNKNOWNS + 1)), 0.0
+    system, matched, reach = np.zeros((_UNKNOWNS, _UNKNOWNS + 1)), 0.0, 0.35 * math.sqrt(count)
     for done in range(rounds):
         _project(work, h, rim)
         _draw(work, texture)
@@ -259,7 +283,8 @@ def align(
             break
         _fill_slopes(work, width)
         _solve(work, system, keystone_damping)
-        if _apply(system[:, _UNKNOWNS], 0.35 * math.sqrt(count), h, blur) < settled:
+        if _apply(system[:, _UNKNOWNS], reach, h, blur) < settled:
             break
+    looseness = _looseness(system, h, reach)
     _compose(h, local_from_plane, False)
-    return matched
+    return matched, looseness

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from lobula_kernels.jit import F32
@@ -41,8 +42,13 @@ STILL = Effort(candidates=128, fits=12, correlation=0.3)
 _LEAST_EXPLAINED = 0.4
 
 
-def covers(matches: Iterable[Match], x: float, y: float) -> bool:
-    return any(math.hypot(x - pad.x, y - pad.y) < pad.radius for pad, *_ in matches)
+def covers(matches: Iterable[Match], pixel: complex) -> bool:
+    return any(abs(pixel - match.placement.centre) < match.placement.radius for match in matches)
+
+
+def telling_radius(frame: Frame, half_side_px: float) -> float:
+    """The candidate's radius that gives the best guess at a pad of this size."""
+    return min(0.8 * half_side_px, 0.4 * min(frame.size))
 
 
 class PadFinder:
@@ -65,25 +71,26 @@ class PadFinder:
 
     def search(self, frame: Frame, candidates: F32, effort: Effort, known: Sequence[Match] = ()) -> list[Match]:
         """The pads other than those `known`."""
-        fresh = [row[:3] for row in candidates.tolist() if not covers(known, row[0], row[1])]
+        fresh = (row[:3] for row in candidates.tolist() if not covers(known, complex(row[0], row[1])))
         guesses = [
-            self._guesser.guess(frame, self.model, *row, FIRST_SLANT) for row in fresh[: effort.candidates]
+            self._guesser.guess(frame, self.model, *row, FIRST_SLANT)
+            for row in islice(fresh, effort.candidates)
         ]
         found: list[Match] = []
         fits_left = effort.fits
         for guess in sorted(guesses, reverse=True):
             if not fits_left or guess.correlation < effort.correlation:
                 break
-            if not covers(found, guess.x, guess.y):
+            if not covers(found, complex(guess.x, guess.y)):
                 match = self._pursue(frame, guess)
                 fits_left -= 1
-                if match and not covers([*known, *found], match.placement.x, match.placement.y):
+                if match and not covers([*known, *found], match.placement.centre):
                     found.append(match)
         return found
 
     def _pursue(self, frame: Frame, first: Guess) -> Match | None:
         """Guess again from the better centre and size, and fit the best guess."""
-        radius = min(0.8 * first.radius, 0.4 * min(frame.size))
+        radius = telling_radius(frame, first.radius)
         slants = RING_SLANTS if self.model.coverable else RING_SLANTS + BLIND_SLANTS
         again = (self._guesser.guess(frame, self.model, first.x, first.y, radius, slant) for slant in slants)
         rough = max(first, *again).placement(frame, self.plane)
@@ -100,8 +107,7 @@ class PadFinder:
         """The pad, if it lies very nearly so or, with `orient`, so but for one of its rival turns."""
         model, oriented = self.model, True
         fit = self._weigh(frame, near, model.samples)
-        # Close up, a stroke of one letter is a stroke of any.
-        if fit is None or not (held or model.coverable or fit.placement.radius < min(frame.size)):
+        if fit is None or not verdict.far_enough(fit.placement, frame.size, model, held):
             return None
         if orient and model.rival_turns_rad:
             fit, oriented = self._orient(frame, fit)
@@ -114,7 +120,8 @@ class PadFinder:
             )
             if fit is None or not verdict.enough_of_it(fit.evidence, model):
                 return None
-        return Match(fit.placement, fit.evidence.matched, oriented)
+        pinned = verdict.pinned(fit.evidence, fit.placement, frame.size)
+        return Match(fit.placement, fit.evidence.matched, oriented) if pinned else None
 
     def _weigh(self, frame: Frame, near: Placement | None, samples: int) -> _Fit | None:
         placement = near and self._fitter.refine(frame, self.plane, self.model, near, samples, FINE)

@@ -36,6 +36,10 @@ class Placement:
     blur_px2: tuple[float, float, float]
     """Covariance: xx, xy, yy."""
 
+    @property
+    def centre(self) -> complex:
+        return complex(self.x, self.y)
+
     def bearing_rad(self, from_top_rad: float) -> float:
         """The angle in the picture of a line from the centre, given clockwise from the pad's top."""
         a, b, c, d = self.axes_px
@@ -55,8 +59,9 @@ def place(
     return None
 
 
-def moved(plane: Plane, placement: Placement, x: float, y: float) -> Placement | None:
-    """The same look, with the centre at pixel (x, y)."""
+def moved(plane: Plane, placement: Placement, centre: complex) -> Placement | None:
+    """The same look, with the centre at another pixel."""
+    x, y = centre.real, centre.imag
     (old_x, old_y), (new_x, new_y) = plane.point(placement.x, placement.y), plane.point(x, y)
     pad_from_plane = placement.pad_from_plane @ ((1, 0, old_x - new_x), (0, 1, old_y - new_y), (0, 0, 1))
     return place(plane, pad_from_plane, x, y, placement.blur_px2)
@@ -116,6 +121,8 @@ class Evidence(NamedTuple):
     """The share of the pad's area with edges that it should not have."""
     softness: float
     """How many samples wide blur makes an edge."""
+    looseness: float
+    """The standard error of the fit, in samples. Straight edges alone let the pad slide along them."""
 
 
 class Care(NamedTuple):
@@ -138,7 +145,7 @@ class Fitter:
         self._cells = np.zeros((most // pad_judge.CELL**2, pad_judge.SUMS), np.float32)
         self._rows = self._buffer.reshape(pad_align.WORK_ROWS, 1, most)
         self._blur = np.zeros(3)
-        self.explained = 0.0
+        self._looseness = self.explained = 0.0
         """The share of the pad's contrast that the frame bears out."""
 
     def refine(
@@ -156,7 +163,7 @@ class Fitter:
         self._blur[:] = xx / area_px2, xy / area_px2, yy / area_px2
         work, texture = self._rows.reshape(pad_align.WORK_ROWS, -1), model.texture(step_px / half_side_px)
         fitted = start.pad_from_plane.copy()
-        self.explained = pad_align.align(
+        self.explained, self._looseness = pad_align.align(
             work, window.width, texture, rim, local_from_plane, fitted, self._blur, *care
         )
         xx, xy, yy = self._blur.tolist()
@@ -174,4 +181,4 @@ class Fitter:
         rows, (xx, _, yy) = self._rows, self._blur.tolist()
         cells = self._cells[: rows[0].size // pad_judge.CELL**2]
         shares = pad_judge.judge(rows[PATCH], rows[DRAWN], rows[MASK], rows[U], rows[V], cells)
-        return Evidence(*shares, math.sqrt(1 + max(xx + yy, 0)))
+        return Evidence(*shares, math.sqrt(1 + max(xx + yy, 0)), self._looseness)

@@ -3,12 +3,18 @@
 The limits lie in the gaps between pads and everything else that the `pad` benchmark shows the recogniser.
 """
 
-from lobula_models.pad.fit import Evidence
+from lobula_models.frame import Size
+from lobula_models.pad.fit import Evidence, Placement
 from lobula_models.pad.model import PadModel
 
 
 def _spokes(evidence: Evidence, model: PadModel) -> float:
     return evidence.spokes if model.order else 1.0
+
+
+def far_enough(pad: Placement, size: Size, model: PadModel, held: bool) -> bool:
+    """Close up, one stroke of a letter is like any other."""
+    return model.coverable or pad.radius < (1.5 if held else 1.0) * min(size)
 
 
 def clear(evidence: Evidence, model: PadModel) -> bool:
@@ -33,6 +39,12 @@ def enough_of_it(closer: Evidence, model: PadModel) -> bool:
     detail = closer.exact * closer.edges / closer.softness
     spokes_needed = 0.45 if model.coverable else 0.8
     return detail >= 75 and closer.exact >= 0.4 and _spokes(closer, model) >= spokes_needed
+
+
+def pinned(evidence: Evidence, pad: Placement, size: Size) -> bool:
+    """Whether enough is in the frame to say where the centre is, and how far."""
+    whole = min(pad.x, pad.y, size[0] - pad.x, size[1] - pad.y) > 0.8 * pad.radius
+    return evidence.looseness <= (0.5 if whole else 0.15)
 
 
 def doubt(evidence: Evidence) -> float:
