@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.leaf import leaf
 from lobula_kernels.polar import (
     ANGLES,
     FINE,
@@ -33,7 +34,7 @@ _COS2, _SIN2 = np.cos(2 * _TURN).astype(np.float32), np.sin(2 * _TURN).astype(np
 _ZERO, _TWO = np.float32(0), np.float32(2)
 
 
-@helper
+@leaf
 def _directions(outward: F32, turning: F32) -> tuple[float, float, float, float]:
     """Means of: edge energy; circles less spokes; spirals; and lines that run straight across."""
     energy = roundness = twist = cos2 = sin2 = _ZERO
@@ -48,7 +49,7 @@ def _directions(outward: F32, turning: F32) -> tuple[float, float, float, float]
     return energy * share, roundness * share, abs(twist) * share, math.sqrt(cos2**2 + sin2**2) * share
 
 
-@helper
+@leaf
 def _tones(grey: F32, outward: F32, turning: F32) -> tuple[float, float, float, float]:
     """The grey level's mean and deviation; the mean outward gradient; and the mean gradient across."""
     total = squares = rise = across = down = _ZERO
@@ -63,7 +64,7 @@ def _tones(grey: F32, outward: F32, turning: F32) -> tuple[float, float, float, 
     return grey[0] + total * share, deviation, rise * share, math.sqrt(across**2 + down**2) * share
 
 
-@helper
+@leaf
 def _band_twice_round(look: F32, ring: int, out: F32) -> None:
     """Both gradients of two rings, less the rings' means, with the angle as the slow axis and twice over."""
     first = second = _ZERO
@@ -79,7 +80,7 @@ def _band_twice_round(look: F32, ring: int, out: F32) -> None:
         again[k] = out[k]
 
 
-@helper
+@leaf
 def _dot(first: F32, second: F32) -> float:
     total = _ZERO
     for k in range(first.size):
@@ -140,7 +141,7 @@ def _rays(look: F32, contrast: float) -> F32:
     return rays
 
 
-@helper
+@leaf
 def _ranked(sectors: F32, out: F32) -> None:
     """The worst sectors tell a thing that goes all the way round from a bend in something else."""
     for i in range(_SECTORS):
@@ -152,7 +153,7 @@ def _ranked(sectors: F32, out: F32) -> None:
                 out[place] = sectors[i]
 
 
-@helper
+@leaf
 def _band_measures(look: F32, bands: F32) -> float:
     """Fill the first eleven measures of each band, and return the look's contrast in grey levels."""
     for band in range(_BANDS):

@@ -16,18 +16,31 @@ _FIRST_RING = 2
 SPECTRUM_SHAPE = (RIM - _FIRST_RING, HARMONICS)
 HIGHEST_ORDER = 24
 
-_PHASES = np.outer(np.arange(HARMONICS), np.arange(ANGLES)) * (2 * np.pi / ANGLES)
-_COS, _SIN = np.cos(_PHASES).astype(np.float32), np.sin(_PHASES).astype(np.float32)
-# Uneven light and the ground round a thing have most of their power in the lowest harmonics.
-_EMPHASIS = (np.arange(HARMONICS) / (np.arange(HARMONICS) + 2.0)).astype(np.float32)
+_HARMONIC = np.arange(HARMONICS)[:, None]
+# Uneven light and the ground round a thing lie in the lowest harmonics, and aliases in the highest.
+_EMPHASIS = _HARMONIC / (_HARMONIC + 2) / (1 + (_HARMONIC / 24) ** 4)
+_BASIS = _EMPHASIS * np.exp(2j * np.pi * _HARMONIC * np.arange(ANGLES) / ANGLES)
+_COS, _SIN = _BASIS.real.astype(np.float32), _BASIS.imag.astype(np.float32)
+_EDGE_DOUBT = 0.05
 _SCAN = 96
 _SCAN_TURNS = np.exp(2j * np.pi * np.arange(_SCAN) / _SCAN)
 
 
 @helper
+def _match(power: Array, order: int) -> float:
+    """The mean correlation with the copies turned by each step of `order`, from a power spectrum that sums to 1."""
+    share = 0.0
+    for harmonic in range(order, power.size, order):
+        share += power[harmonic]
+    return (order * share - 1) / (order - 1)
+
+
+@helper
 def _transform(grey: F32, spectrum: C64) -> float:
-    """Fill `spectrum`, weighted so that no one ring decides; return the share of contrast that is angular."""
-    means, powers = np.empty(len(spectrum)), np.zeros(len(spectrum))
+    """Fill `spectrum` with weighted rings, and return the share of the contrast that is angular."""
+    means, powers = np.empty(RIM + 1), np.empty(spectrum.shape)
+    for ring in range(RIM + 1):
+        means[ring] = grey[ring].sum()
     for ring in range(len(spectrum)):
         line = grey[ring + _FIRST_RING]
         for harmonic in range(HARMONICS):
@@ -35,16 +48,22 @@ def _transform(grey: F32, spectrum: C64) -> float:
             for j in range(line.size):
                 real += line[j] * _COS[harmonic, j]
                 imag -= line[j] * _SIN[harmonic, j]
-            if harmonic == 0:
-                means[ring] = real
-            spectrum[ring, harmonic] = complex(real * _EMPHASIS[harmonic], imag * _EMPHASIS[harmonic])
-            powers[ring] += (real * real + imag * imag) * _EMPHASIS[harmonic] ** 2
-    angular, radial = 2 * powers.mean() + 1e-3, means.var()
+            spectrum[ring, harmonic], powers[ring, harmonic] = complex(real, imag), real * real + imag * imag
+    mean_power, angular = powers.sum() / len(powers), 1e-3
     for ring in range(len(spectrum)):
-        gain = math.sqrt((ring + _FIRST_RING) / (powers[ring] + angular / 2))
+        at, power, symmetry = ring + _FIRST_RING, powers[ring].sum() + 1e-3, 0.0
         for harmonic in range(HARMONICS):
-            spectrum[ring, harmonic] *= np.float32(gain)
-    return float(angular / (angular + radial))
+            powers[ring, harmonic] /= power
+        for order in range(2, HIGHEST_ORDER + 1):
+            symmetry = max(symmetry, _match(powers[ring], order))
+        angular += 2 * power * symmetry / len(powers)
+        # No one ring may decide. Least of all one that runs over the ground outside, and so has no symmetry of
+        # its own, or one along a round edge, where the smallest error in the pose shows as a pattern.
+        edge = _EDGE_DOUBT * (means[at + 1] - means[at - 1]) ** 2
+        gain = np.float32((symmetry + 0.1) * math.sqrt(at / (power + mean_power + edge)))
+        for harmonic in range(HARMONICS):
+            spectrum[ring, harmonic] *= gain
+    return float(angular / (angular + means[_FIRST_RING:RIM].var()))
 
 
 @helper
@@ -63,17 +82,35 @@ def _best_turn(terms: Array, step: int) -> tuple[float, float]:
 
 
 @helper
+def _is_incidental(power: Array, order: int, multiple: int) -> bool:
+    """Whether the harmonics that tell `order` from a `multiple` of it stand no clearer than noise would."""
+    shared = telling = noise = 0.0
+    for harmonic in range(order, power.size - 1, order):
+        if harmonic % multiple:
+            telling += power[harmonic]
+            noise += (power[harmonic - 1] + power[harmonic + 1]) / 2
+        else:
+            shared += power[harmonic]
+    return telling < 0.07 * shared + min(2.5 * noise, 0.4 * shared)
+
+
+@helper
 def _order(power: Array, angular: float) -> tuple[int, float]:
     """The order, and the mean correlation with the copies turned by its steps."""
-    best, best_merit, best_match = 1, -1.0, 0.0
-    for order in range(2, HIGHEST_ORDER + 1):
-        match = (order * power[::order].sum() - 1) / (order - 1)
-        # A thing matches itself as well at every factor of its order.
-        merit = match + 0.04 * math.log2(order)
-        if merit > best_merit:
-            best, best_merit, best_match = order, merit, match
-    if angular * best_match < 0.04 or best_match < 0.25:
-        return (0 if angular < 0.6 or power[8:].sum() > 0.4 else 1), 0.0
+    base = 2
+    for order in range(3, HIGHEST_ORDER + 1):
+        if _match(power, order) > _match(power, base):
+            base = order
+    # A thing matches itself at least as well at every factor of its order.
+    best = base
+    for multiple in range(2 * base, HIGHEST_ORDER + 1, base):
+        if _is_incidental(power, base, multiple):
+            best = multiple
+    best_match = _match(power, best)
+    # A circle that is seen at a slight slant, or through square pixels, has a trace of order 2 or 4.
+    trace = 0.05 if best == 2 else 0.02 if best == 4 else 0.01
+    if angular * best_match < trace or best_match < 0.25 + 0.3 * (1 - angular):
+        return (0 if angular < 0.6 or power[8:].sum() > 0.4 else 1), 1 - angular
     return best, best_match
 
 

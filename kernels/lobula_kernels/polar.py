@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
+from lobula_kernels.leaf import leaf
 
 ANGLES = 64
 RINGS = 18
@@ -26,6 +27,9 @@ MAX_ORDER = 8
 """The highest order tried here. Most higher ones have a factor below it, and all look like spokes."""
 SOFTNESS, INSIDE = range(2)
 """Notes kept in ring 0 of `OUTWARD`: the gradient below which directions fade, and the share in view."""
+FOLLOW, HIGHER, EVEN_OUT, ROUND_OFF, GUESS = range(5)
+"""Plans for `align`: match turned copies from where the pose is; the same for orders from 3 up; that, after
+stretching until no direction prevails; the first, after making outlines round; or the first, after trying both."""
 
 _TURN = np.arange(ANGLES) * (2 * np.pi / ANGLES)
 _COS, _SIN = np.cos(_TURN).astype(np.float32), np.sin(_TURN).astype(np.float32)
@@ -35,13 +39,15 @@ _TURNING_GAIN = np.repeat(ANGLES / (2 * np.pi * np.arange(1, RINGS - 1)), ANGLES
 _ZERO, _HALF, _ONE, _TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 _RADIUS_PX = 9.0  # A look uses the level on which its radius is between this and twice this.
 _MAX_STRETCH = 2.2  # Of the long axis over the short one: a slant of 63 degrees.
+_MAX_PERSPECTIVE = 0.4
+_TURN_STEPS = 4
 _FIRST = 2  # Rings inside this one are too small to say anything about turning.
 _UNKNOWNS = 6  # Shift, stretch and perspective, two each.
 _DAMPING = np.array([0.002, 0.002, 0.01, 0.01, 0.02, 0.02])
 _PYRAMID = "u1[:, ::1], f4[::1], i8[:, ::1]"
 
 
-@helper
+@leaf
 def _copy(source: F32, out: F32) -> None:
     for k in range(source.size):
         out[k] = source[k]
@@ -53,7 +59,7 @@ def _level_for(pose: F32, table: I64) -> int:
     return int(min(math.log2(max(radius_px / _RADIUS_PX, 1.0)), table.shape[0] - 1))
 
 
-@helper
+@leaf
 def _places(pose: F32, radius: float, level: int, table: I64, at: Array, parts: F32) -> None:
     """For one ring: each sample's upper left pixel in `at`; its fractions, and 1 if in view, in `parts`."""
     scale, r = np.float32(0.5**level), np.float32(radius)
@@ -73,7 +79,7 @@ def _places(pose: F32, radius: float, level: int, table: I64, at: Array, parts: 
         parts[2, j] = _ONE if abs(x - held_x) + abs(y - held_y) < _HALF else _ZERO
 
 
-@helper
+@leaf
 def _corners(source: Array, width: int, at: Array, corners: F32) -> None:
     right, below, across = source[1:], source[width:], source[width + 1 :]
     for j in range(at.size):
@@ -81,7 +87,7 @@ def _corners(source: Array, width: int, at: Array, corners: F32) -> None:
         corners[0, j], corners[1, j], corners[2, j], corners[3, j] = source[k], right[k], below[k], across[k]
 
 
-@helper
+@leaf
 def _fetch(gray: U8, flat: F32, table: I64, level: int, at: Array, corners: F32) -> None:
     """The four pixels round each sample."""
     if level == 0:
@@ -191,7 +197,7 @@ def _twice_round(plane: F32, last: int) -> F32:
 
 
 @helper
-def _likeness(look: F32) -> tuple[float, int]:
+def _likeness(look: F32, lowest_order: int) -> tuple[float, int]:
     """How well the gradients match a turned copy of themselves, at best, and the order that does it."""
     outward, turning = _twice_round(look[OUTWARD], RIM), _twice_round(look[TURNING], RIM)
     size, rings = outward.size // 2, RIM + 1 - _FIRST
@@ -199,7 +205,7 @@ def _likeness(look: F32) -> tuple[float, int]:
     for k in range(size):
         energy += outward[k] * outward[k] + turning[k] * turning[k]
     best, best_order, mean = -1.0, 3, 0.0
-    for order in range(2, MAX_ORDER + 1):
+    for order in range(lowest_order, MAX_ORDER + 1):
         shift = round(ANGLES / order) * rings
         turned_outward, turned_turning = outward[shift:], turning[shift:]
         same_way, same_line = _ZERO, _ZERO
@@ -326,47 +332,63 @@ def _move(pose: F32, step: Array, out: F32) -> bool:
     area, spread = new_a * new_d - new_b * new_c, new_a**2 + new_b**2 + new_c**2 + new_d**2
     if not (spread < (_MAX_STRETCH + 1 / _MAX_STRETCH) * area and math.hypot(du, dv) < 0.5):
         return False
+    if math.hypot(new_p, new_q) > _MAX_PERSPECTIVE:
+        return False
     gain = math.sqrt((a * d - b * c) / area)
     out[0], out[1], out[6], out[7] = x + dx, y + dy, new_p, new_q
     out[2], out[3], out[4], out[5] = new_a * gain, new_b * gain, new_c * gain, new_d * gain
-    return math.hypot(new_p, new_q) < 0.4
+    return True
 
 
-@kernel(f"void({_PYRAMID}, f4[:, ::1], i8, f4[:, :, :, ::1])")
-def align(gray: U8, flat: F32, table: I64, poses: F32, known: int, looks: F32) -> None:
-    """Move each pose to where it sees the most symmetry, and leave its look from there.
+@helper
+def _guess_slant(gray: U8, flat: F32, table: I64, pose: F32, look: F32, by_outline: bool, steps: int) -> None:
+    for _ in range(steps):
+        if _move(pose, _solve(_outline_equations(look)) if by_outline else _evening_step(look), pose):
+            _look(gray, flat, table, pose, look)
 
-    Poses after the first `known` are square on and only roughly placed, so they try two guesses at the slant.
-    """
-    if looks.shape[1:] != (PLANES, RINGS, ANGLES) or poses.shape[1] != 8 or len(looks) < len(poses):
+
+@leaf
+def _take(trial: F32, trial_look: F32, pose: F32, look: F32) -> None:
+    _copy(trial, pose)
+    _copy(trial_look[:FINE].reshape(-1), look.reshape(-1))
+
+
+@kernel(f"void({_PYRAMID}, f4[:, ::1], i8[::1], f4[:, :, :, ::1])")
+def align(gray: U8, flat: F32, table: I64, poses: F32, plans: I64, looks: F32) -> None:
+    """Move each pose, by its plan, to where it sees the most symmetry, and leave its look from there."""
+    if (
+        looks.shape[1:] != (PLANES, RINGS, ANGLES)
+        or poses.shape[1] != 8
+        or min(len(looks), len(plans)) < len(poses)
+    ):
         raise ValueError("the buffers do not fit the poses")
-    trial, trial_look = np.empty(8, np.float32), np.empty((FINE, RINGS, looks.shape[3]), np.float32)
+    trials, trial_looks = np.empty((2, 8), np.float32), np.empty((2, FINE, RINGS, looks.shape[3]), np.float32)
     for index in range(len(poses)):
-        pose, look = poses[index], looks[index]
+        pose, look, plan = poses[index], looks[index], plans[index]
+        lowest_order = 3 if plan in (HIGHER, EVEN_OUT) else 2
         _look(gray, flat, table, pose, look)
-        best, order = _likeness(look)
-        start, outline_step = pose.copy(), np.zeros(0)
-        for attempt in range(3 if index < known else 0, 7):
-            if attempt == 0:
-                outline_step, step = _solve(_outline_equations(look)), _evening_step(look)
-            elif attempt < 3:
-                step = outline_step if attempt == 1 else _solve(_outline_equations(trial_look))
-            else:
+        _guess_slant(gray, flat, table, pose, look, plan == ROUND_OFF, 3 * (plan in (EVEN_OUT, ROUND_OFF)))
+        best, order = _likeness(look, lowest_order)
+        guesses = 2 if plan == GUESS else 0
+        for guess in range(guesses):
+            _take(pose, look, trials[guess], trial_looks[guess])
+            _guess_slant(gray, flat, table, trials[guess], trial_looks[guess], guess == 1, guess + 1)
+        for attempt in range(guesses + _TURN_STEPS):
+            trial, trial_look = trials[attempt % 2], trial_looks[attempt % 2]
+            if attempt >= guesses:
                 # A small turn forgives a poor start, and a larger one then pins the centre better.
-                turns = 1 if attempt == 3 else max(1, round(order / 3))
-                step = _solve(_turn_equations(look, ANGLES * turns / order))
-            if not _move(start if attempt < 2 else trial if attempt == 2 else pose, step, trial):
-                _copy(start, trial)
-                if attempt < 3:
-                    continue
-                break
-            _look(gray, flat, table, trial, trial_look)
-            likeness, trial_order = _likeness(trial_look)
+                turns = 1 if attempt == guesses else max(1, round(order / 3))
+                equations = _turn_equations(look, ANGLES * turns / order)
+                if order == 2:
+                    equations[2:4] = 0  # Half a turn says nothing about stretch.
+                if not _move(pose, _solve(equations), trial):
+                    break
+                _look(gray, flat, table, trial, trial_look)
+            likeness, trial_order = _likeness(trial_look, lowest_order)
             gain = likeness - best
             if gain > -0.003:
                 best, order = likeness, trial_order
-                _copy(trial, pose)
-                _copy(trial_look.reshape(-1), look.reshape(-1))
-            if attempt >= 3 and gain < 0.01:
+                _take(trial, trial_look, pose, look)
+            if attempt >= guesses and gain < 0.01:
                 break
         _look_closely(gray, flat, table, pose, look)

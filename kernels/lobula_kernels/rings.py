@@ -8,6 +8,7 @@ cells here. The canvas also holds `REACH` cells on each side of it.
 import numpy as np
 
 from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
+from lobula_kernels.leaf import leaf
 
 REACH = 4
 """How far the filters extend from their middle, in cells."""
@@ -28,7 +29,7 @@ _ZERO, _TWO = np.float32(0), np.float32(2)
 LEVEL_BONUS = 0.7
 
 
-@helper
+@leaf
 def _differences(source: Array, row: int, left: int, dx: F32, dy: F32) -> None:
     """One row's gradients from column `left` on; 0 on the picture's border."""
     height, width = source.shape
@@ -45,7 +46,7 @@ def _differences(source: Array, row: int, left: int, dx: F32, dy: F32) -> None:
         down[col] = np.float32(below[col]) - np.float32(above[col])
 
 
-@helper
+@leaf
 def _middle_row(source: F32, row: int, left: int, slopes: F32, canvas: F32, at: tuple[int, int]) -> None:
     """One row of cells of every channel that comes from the level below. Each cell has 2 by 2 gradients."""
     for half in range(2):
@@ -76,14 +77,14 @@ def _middle_row(source: F32, row: int, left: int, slopes: F32, canvas: F32, at: 
         _pool_two(slopes[4], slopes[5], canvas[POLARITY, at[0], at[1] :])
 
 
-@helper
+@leaf
 def _pool_two(real: F32, imag: F32, out: F32) -> None:
     for cell in range(real.size // 2):
         out[2 * cell] = real[2 * cell] + real[2 * cell + 1]
         out[2 * cell + 1] = imag[2 * cell] + imag[2 * cell + 1]
 
 
-@helper
+@leaf
 def _fine_row(source: Array, row: int, left: int, sums: F32, canvas: F32, at: tuple[int, int]) -> None:
     """One row of cells of `FINE_LINES`, and of the faint edges in `ENERGY`, which this level shows better."""
     sums.reshape(-1)[:] = 0
@@ -154,7 +155,7 @@ def _gather(responses: F32, left: int, top: int, width: int, height: int, count:
     return inputs
 
 
-@helper
+@leaf
 def _weigh(x: F32, u: F32, v: F32, first: F32, second: F32) -> None:
     """Add a group of inputs to two units. The weights are named so that they stay in registers."""
     u0, u1, u2, u3, u4, u5 = u[0], u[1], u[2], u[3], u[4], u[5]
@@ -187,7 +188,7 @@ def _vertex(before: float, peak: float, after: float) -> float:
     return 0.5 * (after - before) / max(2 * peak - before - after, 1e-6)
 
 
-@helper
+@leaf
 def _insert(found: F32, x: float, y: float, radius: float, strength: float) -> None:
     """Put a peak in its place among the strongest, unless a stronger one is the same thing."""
     place = 0
@@ -204,13 +205,13 @@ def _insert(found: F32, x: float, y: float, radius: float, strength: float) -> N
     found[place, 0], found[place, 1], found[place, 2], found[place, 3] = x, y, radius, strength
 
 
-@helper
+@leaf
 def _same(peak: F32, x: float, y: float, radius: float) -> bool:
     near = (peak[0] - x) ** 2 + (peak[1] - y) ** 2 < 0.02 * radius * peak[2]
     return bool(near and radius / 1.5 < peak[2] < radius * 1.5)
 
 
-@helper
+@leaf
 def _peaks(scores: F32, level: int, left: int, top: int, radius_cells: float, found: F32) -> None:
     """`scores` has a border of one cell round the piece."""
     cell_px, bonus = 2.0**level, LEVEL_BONUS * (level - FINEST_LEVEL)

@@ -5,20 +5,24 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from lobula_kernels import polar
 from lobula_models.frame import Frame, Size
 from lobula_models.pad.result import Sighting
 from lobula_models.symmetry import findings
 from lobula_models.symmetry.canvas import SMALLEST_PX, finest_level, lay_out_quarters, level_shapes
-from lobula_models.symmetry.examiner import Examiner
-from lobula_models.symmetry.findings import Finding
-from lobula_models.symmetry.model import SymmetryModel, odds_of, score_of
+from lobula_models.symmetry.description import Describer, Symmetry
+from lobula_models.symmetry.examiner import Examiner, Looks
+from lobula_models.symmetry.findings import Finding, Region
+from lobula_models.symmetry.model import SymmetryModel, score_of
 from lobula_models.symmetry.result import Detection
 from lobula_models.symmetry.search import FULL, QUICK, Peaks, RingSearch
 from lobula_models.symmetry.settings import SymmetrySettings
 from lobula_models.symmetry.tracks import PATIENCE_STEPS, Track
 
-PEAKS = 20
-ALIGNED = 3
+_PEAKS = 14
+_WEAKEST_PEAK = -3.0
+_ALIGNED = 3
+_RECONSIDER_STEPS = 16
 _FULL_DETAIL_PIXELS = 800 * 600
 _FULL_FILTER_CELLS = 100 * 75
 # A thing this far over the threshold does not just fade: if it is missed, it has jumped.
@@ -46,18 +50,22 @@ class RingFollower:
         self, size: Size, settings: SymmetrySettings, model: SymmetryModel, new_id: Callable[[], int]
     ) -> None:
         self._most, self._new_id = settings.max_detections, new_id
-        self._lowest_odds = odds_of(model.threshold if settings.threshold is None else settings.threshold)
+        self._lowest_odds = model.lowest_odds(settings.threshold)
         levels = level_shapes(size, finest_level(settings.smallest_px or _affordable_px(size)))
         large = {level: shape for level, shape in levels.items() if shape[0] * shape[1] > _FULL_FILTER_CELLS}
         small = {level: shape for level, shape in levels.items() if level not in large}
         self._searches = []
-        for filters, network, its_levels in ((FULL, model.proposer, small), (QUICK, model.quick_proposer, large)):
+        for filters, network, its_levels in (
+            (FULL, model.proposer, small),
+            (QUICK, model.quick_proposer, large),
+        ):
             if its_levels:
                 shape, quarters = lay_out_quarters(its_levels)
                 self._searches.append((RingSearch(filters, network, shape), quarters))
-        self._peaks = Peaks(PEAKS)
-        self._examiner = Examiner(model.screen, model.verifier, PEAKS, ALIGNED, known=self._most)
+        self._peaks = Peaks(_PEAKS, _WEAKEST_PEAK)
+        self._examiner = Examiner(model.screen, model.verifier, _PEAKS, _ALIGNED, known=self._most)
         self._second_try = Examiner(model.screen, model.verifier, len(_NEARBY), fresh=2)
+        self._describer = Describer(model.verifier)
         self._tracks: list[Track] = []
         self._steps = 0
 
@@ -70,19 +78,23 @@ class RingFollower:
 
     def follow(self, frame: Frame, pads: Sequence[Sighting]) -> list[Detection]:
         """Everything in view but the `pads`, best first."""
-        tracks, poses = self._tracks, self._examiner.aligned.poses
+        tracks, aligned = self._tracks, self._examiner.aligned
         for row, track in enumerate(tracks):
             place_px = track.expected_px(frame.index)
-            poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
-        aligned = self._examiner.examine(frame, self._peaks.rows, len(tracks))
+            aligned.poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
+            aligned.plans[row] = polar.FOLLOW if track.order in (1, 2) else polar.HIGHER
+        self._examiner.examine(frame, self._peaks.rows, len(tracks))
         found = findings.distinct(aligned, self._lowest_odds, pads, len(tracks))[: self._most]
         if not found and not tracks:
             return []
-        owners = {finding.row: tracks[finding.row] for finding in found if finding.row < len(tracks)}
-        unseen = [track for row, track in enumerate(tracks) if row not in owners]
+        rows = {finding.row for finding in found}
+        unseen = [track for row, track in enumerate(tracks) if row not in rows]
         self._tracks = []
         seen = [
-            self._sighted(frame, self._examiner, finding, owners.get(finding.row), unseen) for finding in found
+            self._sighted(frame, aligned, finding, tracks[finding.row])
+            if finding.row < len(tracks)
+            else self._found(frame, aligned, finding, unseen)
+            for finding in found
         ]
         if len(seen) < self._most:
             seen += self._look_nearby(frame, unseen, [*pads, *found])
@@ -92,9 +104,7 @@ class RingFollower:
         del self._tracks[self._most :]
         return sorted(seen, key=lambda detection: -detection.score)
 
-    def _look_nearby(
-        self, frame: Frame, unseen: list[Track], taken: Sequence[Finding | Sighting]
-    ) -> list[Detection]:
+    def _look_nearby(self, frame: Frame, unseen: list[Track], taken: Sequence[Region]) -> list[Detection]:
         """Search round where one track was expected, rather than wait for its quarter's turn."""
         sure_odds = self._lowest_odds + _SURE_ODDS
         track = next((track for track in unseen if not track.missed and track.odds > sure_odds), None)
@@ -103,28 +113,34 @@ class RingFollower:
         places_px = track.expected_px(frame.index) + _NEARBY * track.radius
         peaks = np.full((len(places_px), 3), track.radius, np.float32)
         peaks[:, 0], peaks[:, 1] = places_px.real, places_px.imag
-        found = findings.distinct(self._second_try.examine(frame, peaks), self._lowest_odds, taken)
-        return [self._sighted(frame, self._second_try, finding, None, unseen) for finding in found[:1]]
+        aligned = self._second_try.examine(frame, peaks)
+        found = findings.distinct(aligned, self._lowest_odds, taken)
+        return [self._found(frame, aligned, finding, unseen) for finding in found[:1]]
 
-    def _sighted(
-        self, frame: Frame, examiner: Examiner, finding: Finding, track: Track | None, unseen: list[Track]
-    ) -> Detection:
-        """A finding without a `track` takes one out of `unseen` or starts one."""
-        if track is None:
-            findings.settle(frame, examiner, finding)
-            track = min(
-                (old for old in unseen if old.could_be(finding, frame.index, frame.size[0])),
-                key=lambda old: abs(complex(finding.x, finding.y) - old.expected_px(frame.index)),
-                default=None,
-            )
-            unseen[:] = [old for old in unseen if old is not track]
-        pose, symmetry = (
-            examiner.aligned.poses[finding.row].tolist(),
-            findings.describe(frame, examiner, finding),
+    def _sighted(self, frame: Frame, aligned: Looks, finding: Finding, track: Track) -> Detection:
+        # A slant that hid a thing's order may have passed, so doubtful ones take turns at a closer look.
+        if track.order <= 2 and (self._steps - finding.row) % _RECONSIDER_STEPS == 0:
+            return self._record(frame, track, self._describer.describe(frame, aligned, finding), finding.odds)
+        return self._record(frame, track, Symmetry.of(aligned, finding.row), finding.odds, finding.growth)
+
+    def _found(self, frame: Frame, aligned: Looks, finding: Finding, unseen: list[Track]) -> Detection:
+        """Takes the nearest track that this could be out of `unseen`, or starts one."""
+        symmetry = self._describer.describe(frame, aligned, finding)
+        track = min(
+            (old for old in unseen if old.could_be(finding, frame.index, frame.size[0])),
+            key=lambda old: abs(complex(finding.x, finding.y) - old.expected_px(frame.index)),
+            default=None,
         )
         if track is None:
-            track = Track(self._new_id(), pose, frame.index, symmetry.spectrum.copy(), symmetry.axis_rad)
-        angle_rad = track.follow(finding, pose, symmetry, frame.index)
+            track = Track(
+                self._new_id(), symmetry.pose, frame.index, symmetry.spectrum.copy(), symmetry.axis_rad
+            )
+        else:
+            unseen.remove(track)
+        return self._record(frame, track, symmetry, finding.odds)
+
+    def _record(
+        self, frame: Frame, track: Track, symmetry: Symmetry, odds: float, growth: float = 1
+    ) -> Detection:
         self._tracks.append(track)
-        place, axes_rad = (finding.x, finding.y, finding.radius), symmetry.mirror_axes_rad
-        return Detection(*place, score_of(finding.odds), symmetry.order, axes_rad, angle_rad, track.id)
+        return symmetry.detection(score_of(odds), track.follow(symmetry, growth, odds, frame.index), track.id)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from lobula_kernels.evidence import FEATURES
-from lobula_models.errors import InputError
 from lobula_models.store import SHIPPED, load_model, save_model
 from lobula_models.symmetry.network import Network
 from lobula_models.symmetry.search import FULL, QUICK
+from lobula_models.symmetry.settings import SymmetrySettings
 
 KIND = "symmetry"
 VERSION = 1
@@ -22,11 +22,6 @@ _ODDS_PER_UNIT = 4.0
 def score_of(odds: float) -> float:
     """A score from 0 to 1 for log odds."""
     return 0.5 + 0.5 * math.tanh(odds / _ODDS_PER_UNIT / 2)
-
-
-def odds_of(score: float) -> float:
-    """Undo `score_of`."""
-    return 2 * _ODDS_PER_UNIT * math.atanh(min(max(2 * score - 1, -1 + 1e-12), 1 - 1e-12))
 
 
 @dataclass(frozen=True)
@@ -45,8 +40,6 @@ class SymmetryModel:
     def load(cls, path: Path | None = None) -> "SymmetryModel":
         """By default the shipped model."""
         file = load_model(path or SHIPPED / "symmetry.npz").expect(KIND, VERSION)
-        if "template" in file.arrays:
-            raise InputError(f"{path} was trained for the thesis's method; add --preset thesis")
         threshold = float(file.array("threshold", np.float64))
         if not 0 <= threshold <= 1:
             raise file.damaged("threshold")
@@ -56,6 +49,23 @@ class SymmetryModel:
                 raise file.damaged(f"{name}_hidden")
         return cls(**networks, threshold=threshold)
 
+    def lowest_odds(self, threshold: float | None) -> float:
+        """The log odds that score `threshold`, or else the model's own."""
+        lean = 2 * (self.threshold if threshold is None else threshold) - 1
+        return 2 * _ODDS_PER_UNIT * math.atanh(lean * (1 - 1e-12))
+
     def save(self, path: Path) -> None:
         layers = {key: layer for name in _INPUTS for key, layer in getattr(self, name).arrays(name).items()}
         save_model(path, KIND, VERSION, {**layers, "threshold": self.threshold})
+
+
+def wants_thesis(settings: SymmetrySettings) -> bool:
+    """A model that was trained for the published method brings that method with it."""
+    return settings.method == "thesis" or bool(
+        settings.model and "template" in load_model(settings.model).arrays
+    )
+
+
+def ring_model(settings: SymmetrySettings) -> SymmetryModel:
+    """The pad's candidates come from the ring filters under either method."""
+    return SymmetryModel.load(None if wants_thesis(settings) else settings.model)

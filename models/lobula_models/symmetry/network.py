@@ -49,6 +49,7 @@ def fit(
     chances: tuple[bool, bool],
     noise: float = 0.0,
     decay: float = 0.02,
+    start: Network | None = None,
 ) -> Network:
     """Adam. A head marked in `chances` learns log odds by cross-entropy, another a number by least squares.
 
@@ -61,11 +62,16 @@ def fit(
     jitter[:, -1] = 0
     hidden = rng.standard_normal((units, inputs.shape[1]), np.float32) / np.float32(inputs.shape[1] ** 0.5)
     heads = 0.1 * rng.standard_normal((HEADS, units + 1), np.float32)
+    if start:
+        hidden = np.column_stack(
+            [start.hidden[:, :-1] * spread, start.hidden[:, -1] + start.hidden[:, :-1] @ mean]
+        )
+        heads = start.heads.copy()
     moments = [np.zeros((2, *layer.shape), np.float32) for layer in (hidden, heads)]
-    active = np.ones((_BATCH, units + 1), np.float32)
+    active = np.ones((_BATCH, len(hidden) + 1), np.float32)
     for step in range(steps):
-        rows, start = rng.integers(len(inputs), size=_BATCH), rng.integers(len(jitter) - _BATCH)
-        batch = inputs[rows] + jitter[start : start + _BATCH]
+        rows, first = rng.integers(len(inputs), size=_BATCH), rng.integers(len(jitter) - _BATCH)
+        batch = inputs[rows] + jitter[first : first + _BATCH]
         active[:, :-1] = np.maximum(batch @ hidden.T, 0)
         answers = active @ heads.T
         answers = np.where(chances, 0.5 + 0.5 * np.tanh(answers / 2), answers)

@@ -22,8 +22,6 @@ from lobula_models.symmetry.network import Network
 Ring = tuple[int, int, float, float]
 """Channel, turns of phase in one round, and radius and half-width in cells."""
 
-_WEAKEST = -6.0
-
 
 @dataclass(frozen=True)
 class Filters:
@@ -90,8 +88,8 @@ QUICK = Filters(
 class Peaks:
     """`rows` of (x, y, radius, strength), strongest first; unused ones have a radius of 0."""
 
-    def __init__(self, room: int) -> None:
-        self._none = np.tile(np.array([0, 0, 0, _WEAKEST], np.float32), (room, 1))
+    def __init__(self, room: int, weakest: float = -6.0) -> None:
+        self._none = np.tile(np.array([0, 0, 0, weakest], np.float32), (room, 1))
         self.rows: F32 = self._none.copy()
 
     def clear(self) -> None:

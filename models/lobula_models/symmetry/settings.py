@@ -22,7 +22,7 @@ class SymmetrySettings(Settings):
         2000,
     )
     max_detections: int = setting(
-        6, "most things reported at once; in video each costs time every frame", 1, 64
+        8, "most things reported at once; in video each costs time every frame", 1, 64
     )
     method: Literal["rings", "thesis"] = setting(
         "rings", "`rings` correlates gradient directions; `thesis` is the published MACH detector"

@@ -10,14 +10,20 @@ from lobula_models.pad.result import Sighting
 from lobula_models.pad.settings import PadSettings
 from lobula_models.symmetry import findings
 from lobula_models.symmetry.canvas import SMALLEST_PX, STILL_SHAPE, finest_level, lay_out_whole
+from lobula_models.symmetry.description import Describer
 from lobula_models.symmetry.examiner import Examiner
-from lobula_models.symmetry.model import SymmetryModel, odds_of, score_of
+from lobula_models.symmetry.model import SymmetryModel, ring_model, score_of, wants_thesis
 from lobula_models.symmetry.result import Detection
 from lobula_models.symmetry.search import FULL, Peaks, RingSearch
 from lobula_models.symmetry.settings import SymmetrySettings
 
-_PEAKS = 192
+_PEAKS = 160
 _ALIGNED = 24
+
+
+def beside(pads: Sequence[Sighting], others: list[Detection]) -> list[Detection]:
+    """The `others` that are not a pad or a part of one."""
+    return [other for other in others if not any(findings.within(other, pad) for pad in pads)]
 
 
 def reported(pads: Sequence[Sighting], others: list[Detection], camera: Camera) -> list[Detection]:
@@ -28,30 +34,51 @@ def reported(pads: Sequence[Sighting], others: list[Detection], camera: Camera) 
     return [Detection(**vars(pad), label="pad") for pad in pads] + others
 
 
-class SymmetryDetector:
-    def __init__(
-        self, settings: SymmetrySettings = SymmetrySettings(), pad: PadSettings = PadSettings()
-    ) -> None:
-        self._settings, self._pads = settings, PadFinder(pad)
-        model = SymmetryModel.load(settings.model)
-        self._lowest_odds = odds_of(model.threshold if settings.threshold is None else settings.threshold)
+class RingDetector:
+    """The ring detector on whole pictures. Call `search`, then `verify`, for each."""
+
+    def __init__(self, settings: SymmetrySettings, model: SymmetryModel) -> None:
+        self._most, self._lowest_odds = settings.max_detections, model.lowest_odds(settings.threshold)
         self._finest = finest_level(settings.smallest_px or SMALLEST_PX)
         self._search = RingSearch(FULL, model.proposer, STILL_SHAPE)
-        self._peaks = Peaks(_PEAKS)
-        self._examiner = Examiner(model.screen, model.verifier, _PEAKS, _ALIGNED)
+        self._peaks = Peaks(max(_PEAKS, 8 * self._most))
+        self._examiner = Examiner(
+            model.screen, model.verifier, len(self._peaks.rows), max(_ALIGNED, 2 * self._most)
+        )
+        self._describer = Describer(model.verifier)
 
-    def detect(self, frame: Frame, camera: Camera = Camera()) -> list[Detection]:
-        """Pads first, then other things, best first."""
+    def search(self, frame: Frame) -> Peaks:
         self._peaks.clear()
         self._search.add_peaks(frame, lay_out_whole(frame.size, self._finest), self._peaks)
-        pads = self._pads.find(frame, camera, self._peaks.places())
+        return self._peaks
+
+    def verify(self, frame: Frame, pads: Sequence[Sighting] = ()) -> list[Detection]:
+        """Everything in view but the `pads`, best first."""
         aligned, found = self._examiner.examine(frame, self._peaks.rows), []
-        for finding in findings.distinct(aligned, self._lowest_odds, pads)[: self._settings.max_detections]:
-            findings.settle(frame, self._examiner, finding)
-            symmetry = findings.describe(frame, self._examiner, finding)
-            angle_rad = findings.in_picture(aligned.poses[finding.row].tolist(), symmetry.axis_rad)
-            place = (finding.x, finding.y, finding.radius)
-            found.append(
-                Detection(*place, score_of(finding.odds), symmetry.order, symmetry.mirror_axes_rad, angle_rad)
-            )
-        return reported(pads, found, camera)
+        for finding in findings.distinct(aligned, self._lowest_odds, pads)[: self._most]:
+            symmetry = self._describer.describe(frame, aligned, finding)
+            found.append(symmetry.detection(score_of(finding.odds), symmetry.in_picture(symmetry.axis_rad)))
+        return found
+
+
+class SymmetryDetector:
+    def __init__(self, settings: SymmetrySettings | None = None, pad: PadSettings | None = None) -> None:
+        settings = settings or SymmetrySettings()
+        self._rings, self._pads = RingDetector(settings, ring_model(settings)), PadFinder(pad or PadSettings())
+        # These two are imported only when wanted, since importing them loads or compiles their kernels.
+        self._thesis = self._mirrors = None
+        if wants_thesis(settings):
+            from lobula_models.symmetry.thesis import ThesisDetector
+
+            self._thesis = ThesisDetector(settings)
+        if settings.mirror:
+            from lobula_models.symmetry.mirror_merge import MirrorSearch
+
+            self._mirrors = MirrorSearch(settings)
+
+    def detect(self, frame: Frame, camera: Camera | None = None) -> list[Detection]:
+        """Pads first, then other things, best first."""
+        camera = camera or Camera()
+        pads = self._pads.find(frame, camera, self._rings.search(frame).places())
+        found = beside(pads, self._thesis.detect(frame)) if self._thesis else self._rings.verify(frame, pads)
+        return reported(pads, self._mirrors.add(frame, found, pads) if self._mirrors else found, camera)

@@ -1,13 +1,12 @@
 """Following symmetric things from frame to frame: where to look next, which id, and how far each has turned."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from lobula_kernels import harmonics
 from lobula_kernels.jit import C64
-from lobula_models.symmetry.findings import Finding, Symmetry, in_picture
-from lobula_models.symmetry.result import Detection
+from lobula_models.symmetry.description import Symmetry
+from lobula_models.symmetry.findings import Finding
 
 PATIENCE_STEPS = 9
 """A track outlives this many steps without a sighting, which is two whole searches."""
@@ -18,7 +17,7 @@ _GATE_RADII = 0.8
 _GATE_PER_STEP = 0.03
 
 
-@dataclass
+@dataclass(eq=False)
 class Track:
     """Rates are for each frame of the source, so that skipped frames count."""
 
@@ -28,6 +27,7 @@ class Track:
     reference: C64
     """The spectrum at a `turn_rad` of 0, when `zero_rad` was its angle."""
     zero_rad: float
+    order: int = 1
     odds: float = 0.0
     velocity_px: complex | None = None
     turn_rad: float = 0.0
@@ -46,9 +46,9 @@ class Track:
         near = abs(complex(finding.x, finding.y) - self.expected_px(frame_index)) < gate_px
         return near and 0.5 < finding.radius / self.radius < 2
 
-    def follow(self, finding: Finding, pose: list[float], symmetry: Symmetry, frame_index: int) -> float:
+    def follow(self, symmetry: Symmetry, growth: float, odds: float, frame_index: int) -> float:
         """Take in a sighting, and return the thing's angle in the picture."""
-        frames = frame_index - self.frame_index
+        frames, pose = frame_index - self.frame_index, symmetry.pose
         expected_rad = self.turn_rad + self.spin_rad * frames
         turn_rad = harmonics.turn_from(symmetry.spectrum, self.reference, symmetry.order, expected_rad)
         if math.isnan(turn_rad):
@@ -58,30 +58,7 @@ class Track:
             known_px = velocity_px if self.velocity_px is None else self.velocity_px
             self.velocity_px = known_px + _RATE_GAIN * (velocity_px - known_px)
             self.spin_rad += _RATE_GAIN * ((turn_rad - self.turn_rad) / frames - self.spin_rad)
-        growth = finding.growth**_RADIUS_GAIN
-        self.pose = [*pose[:2], *(term * growth for term in pose[2:6]), *pose[6:]]
-        self.frame_index, self.turn_rad, self.odds, self.missed = frame_index, turn_rad, finding.odds, 0
-        return in_picture(pose, self.zero_rad + turn_rad)
-
-
-class Namer:
-    """Ids and continuous angles for detections that are made afresh in every frame."""
-
-    def __init__(self, new_id: Callable[[], int]) -> None:
-        self._new_id = new_id
-        self._recent: list[tuple[Detection, int]] = []
-
-    def name(self, detections: Sequence[Detection]) -> list[Detection]:
-        unclaimed, named = dict(self._recent), []
-        for new in detections:
-            distances = {old: math.hypot(new.x - old.x, new.y - old.y) / old.radius for old in unclaimed}
-            old = min(distances, key=distances.__getitem__, default=None)
-            if old is None or distances[old] > _GATE_RADII:
-                named.append(replace(new, id=self._new_id()))
-                continue
-            del unclaimed[old]
-            turn_rad = math.remainder(new.angle_rad - old.angle_rad, math.pi / max(new.order, 1))
-            named.append(replace(new, id=old.id, angle_rad=old.angle_rad + turn_rad))
-        waiting = [(old, missed + 1) for old, missed in unclaimed.items() if missed < PATIENCE_STEPS]
-        self._recent = [(new, 0) for new in named] + waiting
-        return named
+        self.pose = [*pose[:2], *(term * growth**_RADIUS_GAIN for term in pose[2:6]), *pose[6:]]
+        self.frame_index, self.turn_rad, self.odds, self.missed = frame_index, turn_rad, odds, 0
+        self.order = symmetry.order
+        return symmetry.in_picture(self.zero_rad + turn_rad)

@@ -1,6 +1,7 @@
 """Fitting the three networks in turn, each to what the ones before it let through."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -62,12 +63,16 @@ def _cell_lessons(scene: Scene, inputs: F32, places: Array, earlier: Network, rn
     return inputs[kept], wanted[kept], weights[kept]
 
 
-def fit_proposer(scenes: Sequence[Scene], filters: Filters, units: int, rng: Rng) -> Network:
+def fit_proposer(scenes: Iterator[Scene], count: int, filters: Filters, units: int, rng: Rng) -> Network:
+    """A first network, from a few scenes, picks out the hard cells of `count` more for the second."""
     network = _untrained(filters.inputs)
     search = RingSearch(filters, network, STILL_SHAPE)
-    for batch in (scenes[: len(scenes) // 5], scenes):
-        parts = [_cell_lessons(scene, *_cells(scene, filters, search), network, rng) for scene in batch]
-        network = fit(_joined(parts), rng, units, 10 * len(batch), chances=(True, True), decay=0.002)
+    for taken in (count // 5 + 1, count):
+        parts = [
+            _cell_lessons(scene, *_cells(scene, filters, search), network, rng)
+            for scene in islice(scenes, taken)
+        ]
+        network = fit(_joined(parts), rng, units, 12 * taken, chances=(True, True), decay=0.002)
     return network
 
 
@@ -78,7 +83,7 @@ def _look_lessons(scene: Scene, looks: Looks, near: float, fitting: float) -> Pa
     right = (distance < near) & (np.abs(size) < fitting)
     # A thing's middle, and a part that is a small disc itself, are neither right nor wrong.
     unsure = ~right & (((distance < 0.35) & (size > -0.7)) | ((distance < 1) & (size > 0.7)))
-    weights = np.column_stack([np.where(unsure, 0, 1), 8 * ((distance < near) & (np.abs(size) < 0.6))])
+    weights = np.column_stack([np.where(unsure, 0, 1), 8 * ((distance < near) & (np.abs(size) < 0.75))])
     used = weights.any(axis=1)
     return looks.features[: looks.count][used], np.column_stack([right, size])[used], weights[used]
 
@@ -90,15 +95,12 @@ def _peaks(scene: Scene, search: RingSearch, room: int = _PEAKS) -> tuple[Frame,
 
 
 def screen_lessons(scenes: Iterable[Scene], proposer: Network) -> Lessons:
-    search, blank = RingSearch(FULL, proposer, STILL_SHAPE), _untrained(evidence.FEATURES)
-    examiner = Examiner(blank, blank, _PEAKS, _ALIGNED)
-    return _joined(
-        [_look_lessons(scene, examiner.glance(*_peaks(scene, search)), 0.22, 0.45) for scene in scenes]
-    )
+    search, looks = RingSearch(FULL, proposer, STILL_SHAPE), Looks(_PEAKS, _untrained(evidence.FEATURES))
+    return _joined([_look_lessons(scene, looks.glance(*_peaks(scene, search)), 0.25, 0.45) for scene in scenes])
 
 
 def verifier_lessons(scenes: Iterable[Scene], proposer: Network, screen: Network) -> Lessons:
     search, examiner = RingSearch(FULL, proposer, STILL_SHAPE), Examiner(screen, screen, _PEAKS, _ALIGNED)
     return _joined(
-        [_look_lessons(scene, examiner.examine(*_peaks(scene, search)), 0.2, 0.35) for scene in scenes]
+        [_look_lessons(scene, examiner.examine(*_peaks(scene, search)), 0.25, 0.4) for scene in scenes]
     )

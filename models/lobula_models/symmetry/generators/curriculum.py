@@ -12,7 +12,12 @@ from lobula_models.pad.design import pad_picture
 from lobula_models.symmetry.generators.paint import Rng, log_uniform, sprite
 from lobula_models.symmetry.generators.patterns import draw_pattern
 from lobula_models.symmetry.generators.scenes import Placing, paste, photograph, place_at_random
-from lobula_models.symmetry.generators.things import draw_flower, draw_landing_mark, draw_printed_mark, draw_wheel
+from lobula_models.symmetry.generators.things import (
+    draw_flower,
+    draw_landing_mark,
+    draw_printed_mark,
+    draw_wheel,
+)
 
 SCENE_SIZE = (384, 288)
 _THINGS_TRIED = 3
@@ -35,7 +40,7 @@ class Subject:
 
 
 def _any_pattern(rng: Rng) -> tuple[U8, float]:
-    order = int(rng.choice([0, 2, 2, 3, 3, 4, 5, 6, 7, 8, rng.integers(9, 17)]))
+    order = int(rng.choice([0, 2, 2, 2, 2, 3, 3, 4, 5, 6, 7, 8, rng.integers(9, 17)]))
     return draw_pattern(rng, order, rng.random() < 0.5), 1.0
 
 
@@ -51,7 +56,7 @@ GENERAL = (
     Subject(_any_pattern, 0.1, (10, 22), 50),
     Subject(_any_pattern, 0.4, (22, 130), 50),
     Subject(draw_landing_mark, 0.05, (10, 140), 55),
-    Subject(draw_printed_mark, 0.14, (16, 110), 60),
+    Subject(draw_printed_mark, 0.2, (15, 130), 62),
     Subject(draw_wheel, 0.08, (14, 80), 58),
     Subject(lambda _: (_pad(), 1.0), 0.04, (9, 170), 50),
 )
@@ -72,7 +77,11 @@ def scenes(rng: Rng, subjects: Sequence[Subject], backgrounds: Sequence[U8]) -> 
                 subject = subjects[rng.choice(len(subjects), p=weights / weights.sum())]
                 slant_rad = math.radians(subject.max_slant_deg) * max(rng.uniform(-0.3, 1), 0)
                 placing = place_at_random(
-                    rng, picture.shape, log_uniform(rng, *subject.radii_px), slant_rad, 0.8
+                    rng,
+                    picture.shape,
+                    log_uniform(rng, *subject.radii_px),
+                    slant_rad,
+                    min(rng.uniform(0.3, 3), 0.9),
                 )
                 if all(_apart(placing, other) for other in things):
                     drawn, share = subject.draw(rng)

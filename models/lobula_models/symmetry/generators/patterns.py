@@ -109,20 +109,24 @@ def _unambiguous(ink: F32, order: int, mirrored: bool) -> bool:
     return bool(higher < _AMBIGUOUS and (mirrored or reflected < _AMBIGUOUS))
 
 
-def draw_pattern(rng: Rng, order: int, mirrored: bool, side_px: int = 160) -> U8:
+def draw_pattern(rng: Rng, order: int, mirrored: bool, side_px: int = 160, painted: bool | None = None) -> U8:
     """A BGRA pattern that fills the square's inscribed circle. Order 0 is circular.
 
-    A mirrored one has an axis along x. It is printed on a disc, faded into the ground, or painted on it.
+    A mirrored one has an axis along x. It is `painted` straight on the ground, or else on a disc whose rim may
+    fade; by default sometimes one and sometimes the other.
     """
-    ink, style = _rings(rng, side_px), (_shapes, _shapes, _waves, _tiles)[rng.integers(4)]
+    painted = rng.random() < 0.15 if painted is None else painted
+    ink, style = _rings(rng, side_px), _shapes if painted else (_shapes, _waves, _tiles)[rng.integers(3)]
     for _ in range(_ATTEMPTS if order else 0):
         ink = style(rng, order, mirrored, side_px)
         if _unambiguous(ink, order, mirrored):
             break
     dark, light = rng.uniform(0, 80), rng.uniform(160, 255)
     ground, figure = (dark, light) if rng.random() < 0.5 else (light, dark)
-    backing = rng.random()
-    if backing < 0.2 and style is _shapes:
-        return sprite(figure + (ground - figure) * (1 - ink) / 3, np.minimum(2.4 * ink, 1) * disc(side_px, 1))
-    fade = rng.uniform(0.05, 0.3) if backing > 0.7 else 0.0
+    if painted:
+        return sprite(
+            np.full(ink.shape, (figure + 255 * (figure > ground)) / 2),
+            np.minimum(2.4 * ink, 1) * disc(side_px, 1),
+        )
+    fade = rng.uniform(0.05, 0.3) if rng.random() < 0.35 else 0.0
     return sprite(ground + (figure - ground) * ink, disc(side_px, 1, fade))

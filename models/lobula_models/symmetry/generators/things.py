@@ -83,7 +83,7 @@ def draw_flower(rng: Rng) -> tuple[U8, float]:
     return np.asarray(flower, np.uint8), float(np.sqrt(flower[..., 3].mean() / 255 * 4 / np.pi) * 1.08)
 
 
-def _marking(rng: Rng, radius: float, line: float) -> F32:
+def _marking(rng: Rng, radius: float, line: float, ring: float = 1.0) -> F32:
     """A ring round an H, a cross or nothing, perhaps with a pointer."""
     ink = np.zeros(_SIZE, np.uint8)
     half, stroke, letter = rng.uniform(0.08, 0.16 + 2 * line), rng.uniform(0.15, 0.4), rng.integers(5)
@@ -94,7 +94,7 @@ def _marking(rng: Rng, radius: float, line: float) -> F32:
     if rng.random() < 0.6:
         pointer = rng.uniform(0.04, 0.1) * np.exp(2j * np.pi * np.arange(3) / 3) + rng.uniform(0.33, 0.5)
         fill(ink, pointer * 1j ** int(rng.integers(4)), 255)
-    return np.maximum(ink / np.float32(255), disc(_SIDE_PX, radius) - disc(_SIDE_PX, radius - line))
+    return np.maximum(ink / np.float32(255), ring * (disc(_SIDE_PX, radius) - disc(_SIDE_PX, radius - line)))
 
 
 def draw_landing_mark(rng: Rng) -> tuple[U8, float]:
@@ -112,8 +112,8 @@ def draw_landing_mark(rng: Rng) -> tuple[U8, float]:
 def draw_printed_mark(rng: Rng) -> tuple[U8, float]:
     """Thin lines on a sheet of paper that does not lie flat, and that glare may all but wash out."""
     radius, sheet = 0.5, np.zeros(_SIZE, np.uint8)
-    paint = _marking(rng, radius, log_uniform(rng, 0.004, 0.02)) * rng.uniform(0.35, 0.9)
-    length, width, offset = rng.uniform(0.58, 0.85), rng.uniform(0.52, 0.64), complex(*rng.normal(0, 0.03, 2))
+    paint = _marking(rng, radius, log_uniform(rng, 0.004, 0.02), rng.uniform(0.3, 1)) * rng.uniform(0.25, 0.9)
+    length, width, offset = rng.uniform(0.55, 0.85), rng.uniform(0.52, 0.64), complex(*rng.normal(0, 0.05, 2))
     fill(sheet, (bar(-length, length, 2 * width) + offset) * 1j ** int(rng.integers(2)), 255)
     grey = rng.uniform(185, 270) * (1 - paint) * (1 + 0.015 * grain(rng, _SIZE, smooth=True))
     return np.asarray(bent(rng, sprite(grey, sheet / np.float32(255)), rng.uniform(0, 4)), np.uint8), radius
