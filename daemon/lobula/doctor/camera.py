@@ -1,0 +1,127 @@
+"""Is there a picture, and is its geometry known?"""
+
+import queue
+import threading
+from dataclasses import dataclass
+
+from lobula.doctor.board import Board
+from lobula.doctor.finding import Finding
+from lobula.health import Health
+from lobula.settings import Config
+from lobula.sources.base import FIRST_FRAME_S, CameraError
+from lobula.sources.opening import open_source
+from lobula_models.errors import InputError, RunError
+
+# Long enough for the exposure to settle.
+_SAMPLE_S, _MOST_FRAMES = 2.0, 500
+_DARK, _BRIGHT = 20, 240
+_SLOW_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class _Sample:
+    name: str
+    live: bool
+    size: tuple[int, int]
+    fps: float
+    time_source: str
+    level: float
+
+
+def check_camera(board: Board) -> Finding:
+    if board.health:
+        return _as_the_daemon_sees_it(board, board.health)
+    if not board.config.source.address:
+        devices = ", ".join(sorted(f"/dev/{path.name}" for path in board.path("/dev").glob("video*"))[:4])
+        return Finding(
+            "fail",
+            f"no source is set (Video4Linux devices: {devices or 'none'})",
+            "give a SOURCE, such as /dev/video0, picam:0 or jetson:0, or set source.address",
+        )
+    try:
+        sample = _sample_with_patience(board.config)
+    except CameraError as error:
+        cause, _, remedy = str(error).partition("; ")
+        return Finding("fail", cause, remedy or "check the camera's cable and power")
+    board.seen_size = sample.size
+    return _judge(board, sample)
+
+
+def check_calibration(board: Board) -> Finding:
+    camera = board.config.camera.for_size(board.frame_size)
+    if camera.complete:
+        return Finding("ok", f"the lens is known, and the mounting is {camera.mount_deg:g} degrees")
+    missing = [name for name, part in (("lens", camera.lens), ("mounting", camera.mount_deg)) if part is None]
+    return Finding(
+        "warn",
+        f"no {' and no '.join(missing)}, so the bridge will send nothing",
+        "run `lobula calibrate`, or set camera.fov_deg and camera.mount_deg",
+    )
+
+
+def _as_the_daemon_sees_it(board: Board, health: Health) -> Finding:
+    if health.state == "starting":
+        return Finding("warn", "the daemon is still starting", "wait for it to compile, and check again")
+    if health.state == "no_frames":
+        cause, _, remedy = health.problems[0].partition("; ")
+        return Finding("fail", cause, remedy or "check the camera's cable and power")
+    found = f"the running daemon gets {health.fps:.0f} frames a second"
+    return _too_slow(board, health.fps, found) or Finding("ok", found)
+
+
+def _judge(board: Board, sample: _Sample) -> Finding:
+    found = (
+        f"{sample.name} gives {sample.size[0]}x{sample.size[1]} at {sample.fps:.0f} frames a second, "
+        f"with {sample.time_source} times"
+    )
+    if not sample.live:
+        return Finding(
+            "warn", f"{found}, but is not live", "use a camera, or source.live for a stream from one"
+        )
+    if sample.level < _DARK:
+        return Finding(
+            "warn", f"{found}, but dark", "uncover the lens, add light or raise source.max_exposure_ms"
+        )
+    if sample.level > _BRIGHT:
+        return Finding("warn", f"{found}, but white", "point it at the ground, or fit a neutral-density filter")
+    return _too_slow(board, sample.fps, found) or Finding("ok", found)
+
+
+def _too_slow(board: Board, fps: float, found: str) -> Finding | None:
+    asked = board.config.source.fps
+    if asked is None or fps >= _SLOW_SHARE * asked:
+        return None
+    return Finding("warn", f"{found}, not {asked:g}", "lower source.size or source.fps to a mode it has")
+
+
+def _sample_with_patience(config: Config) -> _Sample:
+    """On a thread, since a pipe without a writer waits for ever."""
+    outcome: queue.SimpleQueue[_Sample | Exception] = queue.SimpleQueue()
+
+    def sample() -> None:
+        try:
+            outcome.put(_sample(config))
+        except (CameraError, InputError, RunError, OSError) as error:
+            outcome.put(error)
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        result = outcome.get(timeout=FIRST_FRAME_S + 2 * _SAMPLE_S)
+    except queue.Empty:
+        raise CameraError("the source sends no frames; start whatever writes to it") from None
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _sample(config: Config) -> _Sample:
+    source = open_source(config)
+    shots = source.shots()
+    first = last = next(shots)
+    count = 0
+    for count, last in enumerate(shots, 1):
+        if last.t_ns - first.t_ns > _SAMPLE_S * 1e9 or count == _MOST_FRAMES:
+            break
+    size = last.image.shape[1], last.image.shape[0]
+    fps = count * 1e9 / max(1, last.t_ns - first.t_ns)
+    return _Sample(source.name, source.live, size, fps, last.time_source, float(last.image.mean()))

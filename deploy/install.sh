@@ -1,0 +1,142 @@
+#!/usr/bin/env bash
+# Installs Lobula as a service, or upgrades it. Running it again is safe, and keeps /etc/lobula.
+#
+# usage: sudo deploy/install.sh [OPTION...]
+#   --board NAME  pi-zero-2w, pi4, pi5, jetson or usb; by default from the board's own name, else usb
+#   --bridge      also run the MAVLink bridge
+#   --view        also serve the live page
+#   --offline     download nothing, and keep the program that is already installed
+#   --root DIR    install under DIR and start nothing, to see what it would do
+# Set PYTHON to use another interpreter than python3.
+set -euo pipefail
+umask 022
+# shellcheck source=deploy/common.sh
+source "$(dirname "$0")/common.sh"
+
+PYTHON=${PYTHON:-python3}
+board='' offline='' root=${DESTDIR:-} wanted=(lobula.service)
+
+read_options() {
+    while (($#)); do
+        case $1 in
+            --board | --root)
+                [[ -n ${2:-} ]] || refuse "$1 needs a value; see --help"
+                printf -v "${1#--}" %s "$2"
+                shift
+                ;;
+            --bridge | --view) wanted+=("lobula-${1#--}.service") ;;
+            --offline) offline=yes ;;
+            -h | --help) usage && exit ;;
+            *) refuse "unknown option $1; see --help" ;;
+        esac
+        shift
+    done
+}
+
+detect_board() {
+    local model=$ROOT/proc/device-tree/model
+    case $([[ ! -r $model ]] || tr -d '\0' < "$model") in
+        *"Pi 5"* | *"Compute Module 5"*) echo pi5 ;;
+        *"Pi 4"* | *"Compute Module 4"*) echo pi4 ;;
+        *"Raspberry Pi"*) echo pi-zero-2w ;;
+        *Jetson* | *NVIDIA*) echo jetson ;;
+        *) echo usb ;;
+    esac
+}
+
+check_requirements() {
+    [[ -f $REPO/deploy/boards/$board.toml ]] || refuse "no board $board; choose pi-zero-2w, pi4, pi5, jetson or usb"
+    if [[ $offline ]]; then
+        [[ -x $VENV/bin/lobula ]] || refuse "nothing is installed in $VENV yet; leave out --offline"
+        return
+    fi
+    "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2> /dev/null ||
+        refuse "Python 3.10 or later is needed; install one and run: sudo PYTHON=python3.11 $0"
+    "$PYTHON" -c 'import sys; sys.exit(sys.maxsize < 2**32)' ||
+        refuse "Numba needs a 64-bit system; install the 64-bit image of this board's OS"
+}
+
+install_packages() {
+    local packages=(python3-venv libfftw3-single3)
+    case $board in
+        pi*) packages+=(python3-picamera2) ;;
+        jetson) packages+=(gstreamer1.0-tools gstreamer1.0-plugins-base) ;;
+    esac
+    if ! command -v apt-get > /dev/null; then
+        say "there is no apt-get here, so install the like of these yourself: ${packages[*]}"
+    elif ! dpkg -s "${packages[@]}" &> /dev/null; then
+        apt-get -qq update
+        DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${packages[@]}" ||
+            refuse "apt-get could not install ${packages[*]}; for a USB camera add --board usb"
+    fi
+}
+
+kernels_digest() { find "$VENV" -path '*/lobula_kernels/*.py' -print0 | sort -z | xargs -0r cat | sha256sum; }
+
+install_program() {
+    say "installing into $VENV"
+    "$PYTHON" -m venv "$VENV"
+    local before
+    before=$(kernels_digest)
+    "$VENV/bin/python" -m pip install -q --disable-pip-version-check --prefer-binary "${REPO}[mavlink,record,view]"
+    # Numba does not notice when a kernel's helper in another file has changed.
+    if [[ $(kernels_digest) != "$before" ]]; then
+        find "$VENV" -name '*.nb[ic]' -delete
+        rm -rf "$ROOT/var/cache/lobula/numba"
+    fi
+}
+
+install_files() {
+    mkdir -p "$ETC" "$UNIT_FOLDER" "${COMMAND%/*}"
+    if [[ -e $ETC/lobula.toml ]]; then
+        say "keeping $ETC/lobula.toml"
+    else
+        install -m 640 "$REPO/deploy/boards/$board.toml" "$ETC/lobula.toml"
+    fi
+    [[ -e $ETC/calibration.toml ]] || echo "version = 1" > "$ETC/calibration.toml"
+    install -m 644 -t "$UNIT_FOLDER" "${UNITS[@]/#/$REPO/systemd/}"
+    [[ $board != jetson ]] || install -Dm 644 "$REPO/systemd/jetson/argus.conf" "$JETSON_DROP_IN"
+    install -Dm 644 "$REPO/systemd/sysusers.conf" "$SYSUSERS"
+    install -Dm 644 "$REPO/systemd/tmpfiles.conf" "$TMPFILES"
+    ln -sfn /opt/lobula/bin/lobula "$COMMAND"
+    systemctl -q --root="${ROOT:-/}" enable "${wanted[@]}"
+    if [[ -z $ROOT ]]; then
+        systemd-sysusers "$SYSUSERS"
+        systemd-tmpfiles --create "$TMPFILES"
+    fi
+}
+
+# Into /opt/lobula, which the service reads but cannot write.
+compile_kernels() {
+    local libraries=/usr/lib/aarch64-linux-gnu
+    if [[ $(uname -m) == aarch64 && -e $libraries/libfftw3f.so.3 ]]; then
+        "$REPO/deploy/neon-fft.sh" "$VENV" "$libraries"
+    fi
+    env -u NUMBA_CACHE_DIR "$VENV/bin/lobula" doctor --only fft,cache --config "$ETC/lobula.toml" >&2
+}
+
+start_services() {
+    systemctl daemon-reload
+    for unit in "${UNITS[@]}"; do
+        if systemctl -q is-enabled "$unit"; then
+            systemctl restart "$unit" || say "$unit did not start; see: journalctl -u $unit"
+        fi
+    done
+    systemctl -q is-active lobula.service
+    say "running; check the board with: sudo lobula doctor"
+}
+
+read_options "$@"
+choose_root "$root"
+board=${board:-$(detect_board)}
+check_requirements
+say "board: $board"
+if [[ ! $offline ]]; then
+    [[ $ROOT ]] || install_packages
+    install_program
+fi
+# The smallest board has no memory for a daemon and a compiler at once.
+stop_services
+install_files
+compile_kernels
+[[ $ROOT ]] || start_services

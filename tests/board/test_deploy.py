@@ -1,0 +1,99 @@
+"""The installer in a folder. The whole service is tried by bench_arm/arm/service.sh."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lobula.config import load_config
+
+REPO = Path(__file__).parents[2]
+UNITS = sorted((REPO / "systemd").glob("*.service"))
+needs_systemd = pytest.mark.skipif(shutil.which("systemd-analyze") is None, reason="needs systemd's tools")
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, timeout=240)
+
+
+@pytest.fixture
+def root(tmp_path):
+    """With the program already there, since installing it needs the network."""
+    program = tmp_path / "a root/opt/lobula/bin/lobula"
+    program.parent.mkdir(parents=True)
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m lobula "$@"\n')
+    program.chmod(0o755)
+    return tmp_path / "a root"
+
+
+def install(root, *options):
+    return run(REPO / "deploy/install.sh", "--offline", "--root", root, *options)
+
+
+def files(root):
+    return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_symlink() or path.is_file()}
+
+
+@needs_systemd
+@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.stem)
+def test_units_are_valid_and_hardened(unit):
+    verified = run("systemd-analyze", "verify", "--recursive-errors=no", unit)
+
+    assert (verified.returncode, verified.stderr) == (0, "")
+    assert run("systemd-analyze", "security", "--offline=true", "--threshold=30", unit).returncode == 0
+
+
+def test_the_units_share_their_hardening():
+    assert len(UNITS) == 3 and len({unit.read_text().split("# Hardening.")[1] for unit in UNITS}) == 1
+
+
+@pytest.mark.parametrize("path", sorted((REPO / "deploy/boards").glob("*.toml")), ids=lambda path: path.stem)
+def test_board_configurations_load(path):
+    config = load_config(path)
+
+    assert config.source.address and config.source.size_px and config.bridge.link
+    assert config.camera.calibration == Path("/etc/lobula/calibration.toml")
+    assert config.camera.fov_deg is None and config.camera.mount_deg is None
+
+
+@needs_systemd
+def test_installing_again_and_uninstalling_keep_the_users_files(root):
+    (root / "proc/device-tree").mkdir(parents=True)
+    (root / "proc/device-tree/model").write_text("NVIDIA Jetson Orin Nano Developer Kit\0")
+    config, calibration = root / "etc/lobula/lobula.toml", root / "etc/lobula/calibration.toml"
+
+    assert install(root, "--bridge").returncode == 0
+    first = files(root)
+    assert "jetson:0" in config.read_text() and calibration.read_text() == "version = 1\n"
+    assert "etc/systemd/system/lobula.service.d/argus.conf" in first
+    assert {Path(name).stem for name in first if ".wants/" in name} == {"lobula", "lobula-bridge"}
+
+    config.write_text('source.address = "picam:1"')
+    calibration.write_text("mount_deg = 90")
+    assert install(root).returncode == 0 and files(root) == first
+
+    assert run(REPO / "deploy/uninstall.sh", "--root", root).returncode == 0
+    assert files(root / "etc") == {"lobula/lobula.toml", "lobula/calibration.toml"}
+    assert "picam:1" in config.read_text() and calibration.read_text() == "mount_deg = 90"
+
+    assert run(REPO / "deploy/uninstall.sh", "--root", root, "--purge").returncode == 0
+    assert files(root) == {"proc/device-tree/model"}
+
+
+@pytest.mark.parametrize("options", [["--board", "pi9"], ["--board"], ["--nonsense"]])
+def test_a_bad_option_changes_nothing(root, options):
+    done = install(root, *options)
+
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert files(root) == {"opt/lobula/bin/lobula"}
+
+
+@pytest.mark.skipif(shutil.which("shellcheck") is None, reason="needs shellcheck")
+def test_the_scripts_pass_shellcheck():
+    scripts = [*REPO.glob("deploy/*.sh"), *REPO.glob("bench_arm/arm/**/*.sh")]
+
+    done = run("shellcheck", "-x", "-P", REPO, *scripts)
+
+    assert done.returncode == 0, done.stdout
