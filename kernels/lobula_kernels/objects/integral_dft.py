@@ -12,73 +12,101 @@ import math
 import numpy as np
 
 from lobula_kernels.jit import F32, F64, I64, helper, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store
+from lobula_kernels.objects.lane_math import root
 
-MAX_LANES = 272
-ORDERS_PER_PASS = 4
+FEWEST_ORDERS = 4
+"""These are summed in registers, and so always computed."""
 THESIS_FAR_TAP = 1 / 2.6
 """The thesis differentiates with (-1, -2.6, 0, 2.6, 1)."""
 
-# Scratch rows lie a constant distance apart in one array, which lets the compiler prove that they do not
-# overlap. With a separate array for each, it gives up on vectorising.
-_WEIGHT, _COS, _SIN, _RE, _IM, _SUMS = (row * MAX_LANES for row in range(6))
-_TINY = np.float32(1e-12)
-
-
-@helper
-def _differentiate(pixels: F32, y: int, x: int, reach: int, lanes: int, work: F32) -> None:
-    """Each gradient's length, and its direction conjugated."""
-    far = np.float32(THESIS_FAR_TAP if reach == 2 else 0)
-    for lane in range(lanes):
-        right = pixels[y, x + 1, lane] - pixels[y, x - 1, lane]
-        up = pixels[y - 1, x, lane] - pixels[y + 1, x, lane]
-        if reach == 2:
-            right += far * (pixels[y, x + 2, lane] - pixels[y, x - 2, lane])
-            up += far * (pixels[y - 2, x, lane] - pixels[y + 2, x, lane])
-        length = np.sqrt(right * right + up * up)
-        inverse = np.float32(1) / (length + _TINY)
-        work[_WEIGHT + lane] = length
-        work[_COS + lane], work[_SIN + lane] = right * inverse, up * inverse
-
-
-@helper
-def _vote(work: F32, passes: int, lanes: int) -> None:
-    """Add weight * direction**k to the sums. Powers replace the thesis's table, which would need gathers."""
-    for lane in range(lanes):
-        re, cos, sin = work[_WEIGHT + lane], work[_COS + lane], work[_SIN + lane]
-        work[_SUMS + lane] += re
-        re, im = re * cos, re * sin
-        for order in range(ORDERS_PER_PASS):
-            work[_SUMS + (2 * order + 1) * MAX_LANES + lane] += re
-            work[_SUMS + (2 * order + 2) * MAX_LANES + lane] += im
-            re, im = re * cos - im * sin, re * sin + im * cos
-        if passes > 1:
-            work[_RE + lane], work[_IM + lane] = re, im
-    for order in range(ORDERS_PER_PASS, ORDERS_PER_PASS * passes):
-        sums = work[_SUMS + (2 * order + 1) * MAX_LANES :]
-        for lane in range(lanes):
-            re, im, cos, sin = work[_RE + lane], work[_IM + lane], work[_COS + lane], work[_SIN + lane]
-            sums[lane] += re
-            sums[MAX_LANES + lane] += im
-            work[_RE + lane], work[_IM + lane] = re * cos - im * sin, re * sin + im * cos
-
-
-@helper
-def _split_votes(work: F32, centres: F32, lanes: int, upper: F32) -> None:
-    """Share each vote between the two nearest bins: the lower stays in `work`, the other goes to `upper`."""
-    bins = len(centres)
-    for lane in range(lanes):
-        place = math.atan2(-work[_SIN + lane], work[_COS + lane]) * bins / (2 * math.pi) + bins
-        low, weight = int(place), work[_WEIGHT + lane]
-        share = weight * (place - low)
-        work[_WEIGHT + lane], upper[_WEIGHT + lane] = weight - share, share
-        below, above = low % bins, (low + 1) % bins
-        work[_COS + lane], work[_SIN + lane] = centres[below, 0], centres[below, 1]
-        upper[_COS + lane], upper[_SIN + lane] = centres[above, 0], centres[above, 1]
+_Complex = tuple[Lanes, Lanes]
 
 
 def bin_centres(bins: int) -> F32:
     """The `centres` of `cell_spectra` for a histogram with this many bins, the first on the +x axis."""
     return np.exp(-2j * np.pi * np.arange(bins) / max(bins, 1)).astype(np.complex64)[:, None].view(np.float32)
+
+
+@helper
+def _gradient(pixels: F32, at: int, across: int, down: int, reach: int) -> tuple[Lanes, _Complex]:
+    """Its length, and its direction conjugated."""
+    right = load(pixels, at + across) - load(pixels, at - across)
+    up = load(pixels, at - down) - load(pixels, at + down)
+    if reach == 2:
+        right += (load(pixels, at + 2 * across) - load(pixels, at - 2 * across)) * THESIS_FAR_TAP
+        up += (load(pixels, at - 2 * down) - load(pixels, at + 2 * down)) * THESIS_FAR_TAP
+    length = root(right * right + up * up)
+    inverse = spread(1) / (length + 1e-12)
+    return length, (right * inverse, up * inverse)
+
+
+@helper
+def _times(a: _Complex, b: _Complex) -> _Complex:
+    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
+
+
+@helper
+def _plus(a: _Complex, b: _Complex) -> _Complex:
+    return a[0] + b[0], a[1] + b[1]
+
+
+@helper
+def _put(out: F32, at: int, lanes: int, value: _Complex) -> None:
+    store(out, at, value[0])
+    store(out, at + lanes, value[1])
+
+
+@helper
+def _cast_votes(pixels: F32, corner: int, cell_px: int, reach: int, votes: F32) -> None:
+    """For each pixel of a cell, a row of `votes` (vote, 3, WIDTH): the weight and the direction."""
+    across, at = pixels.shape[2], 0
+    down = across * pixels.shape[1]
+    for y in range(cell_px):
+        for x in range(cell_px):
+            length, direction = _gradient(pixels, corner + y * down + x * across, across, down, reach)
+            store(votes, at, length)
+            _put(votes, at + WIDTH, WIDTH, direction)
+            at += 3 * WIDTH
+
+
+@helper
+def _split_votes(votes: F32, centres: F32) -> None:
+    """Share each vote in the first half of `votes` between the two nearest bins, filling the second half."""
+    bins, half = len(centres), len(votes) // 2
+    for vote in range(half):
+        for lane in range(WIDTH):
+            place = math.atan2(-votes[vote, 2, lane], votes[vote, 1, lane]) * bins / (2 * math.pi)
+            low = math.floor(place)
+            votes[vote + half, 0, lane] = votes[vote, 0, lane] * (place - low)
+            votes[vote, 0, lane] -= votes[vote + half, 0, lane]
+            for axis in range(2):
+                votes[vote, 1 + axis, lane] = centres[low, axis]  # Negative indices wrap, as the bins do.
+                votes[vote + half, 1 + axis, lane] = centres[low + 1 - bins * (low + 1 >= bins), axis]
+
+
+@helper
+def _sum_votes(votes: F32, cells: F32, start: int) -> None:
+    """Sum weight * direction**k. Powers replace the thesis's look-up table, which would need gathers."""
+    channels, lanes, total = cells.shape[2], cells.shape[3], spread(0)
+    first = second = third = fourth = (total, total)
+    for channel in range(2 * FEWEST_ORDERS + 1, channels):
+        store(cells, start + channel * lanes, total)
+    for at in range(0, votes.size, 3 * WIDTH):
+        weight, direction = load(votes, at), (load(votes, at + WIDTH), load(votes, at + 2 * WIDTH))
+        term = weight * direction[0], weight * direction[1]
+        total, first, term = total + weight, _plus(first, term), _times(term, direction)
+        second, term = _plus(second, term), _times(term, direction)
+        third, term = _plus(third, term), _times(term, direction)
+        fourth = _plus(fourth, term)
+        for order in range(FEWEST_ORDERS, channels // 2):
+            term, place = _times(term, direction), start + (2 * order + 1) * lanes
+            _put(cells, place, lanes, _plus((load(cells, place), load(cells, place + lanes)), term))
+    store(cells, start, total)
+    _put(cells, start + lanes, lanes, first)
+    _put(cells, start + 3 * lanes, lanes, second)
+    _put(cells, start + 5 * lanes, lanes, third)
+    _put(cells, start + 7 * lanes, lanes, fourth)
 
 
 @kernel("void(f4[:, :, ::1], i8, i8, f4[:, ::1], f4[:, :, :, ::1])")
@@ -89,41 +117,30 @@ def cell_spectra(pixels: F32, cell_px: int, reach: int, centres: F32, cells: F32
     of a histogram voted into linearly; with none, angles are not rounded at all.
     """
     rows, columns, channels, lanes = cells.shape
-    passes = (channels - 1) // (2 * ORDERS_PER_PASS)
     if pixels.shape != (rows * cell_px + 2 * reach, columns * cell_px + 2 * reach, lanes):
         raise ValueError("the pixels do not fit the cells")
-    if lanes > MAX_LANES or passes < 1 or channels != 2 * ORDERS_PER_PASS * passes + 1 or not 0 < reach < 3:
+    if lanes % WIDTH or channels < 2 * FEWEST_ORDERS or channels % 2 == 0 or not 0 < reach < 3:
         raise ValueError("unsupported lanes, channels or reach")
-    work = np.empty(_SUMS + channels * MAX_LANES, np.float32)
-    upper = np.empty(_RE, np.float32)
-    for at in range(_SUMS, work.size):
-        work[at] = 0
+    votes = np.empty((cell_px * cell_px * (2 if len(centres) else 1), 3, WIDTH), np.float32)
     for row in range(rows):
         for column in range(columns):
-            for y in range(row * cell_px + reach, (row + 1) * cell_px + reach):
-                for x in range(column * cell_px + reach, (column + 1) * cell_px + reach):
-                    _differentiate(pixels, y, x, reach, lanes, work)
-                    if len(centres):
-                        _split_votes(work, centres, lanes, upper)
-                        _vote(work, passes, lanes)
-                        for at in range(_RE):
-                            work[at] = upper[at]
-                    _vote(work, passes, lanes)
-            for channel in range(channels):
-                sums = work[_SUMS + channel * MAX_LANES :]
-                for lane in range(lanes):
-                    cells[row, column, channel, lane], sums[lane] = sums[lane], 0
+            corner = ((row * cell_px + reach) * pixels.shape[1] + column * cell_px + reach) * lanes
+            for lane in range(0, lanes, WIDTH):
+                _cast_votes(pixels, corner + lane, cell_px, reach, votes)
+                if len(centres):
+                    _split_votes(votes, centres)
+                _sum_votes(votes, cells, (row * columns + column) * channels * lanes + lane)
 
 
 @kernel("void(f4[:, :, ::1], f8[:, :, ::1])")
 def integrate(cells: F32, table: F64) -> None:
-    """Sum `cells` (row, channel, column) up to each corner along the bottom of each row.
+    """Sum `cells` (row, channel, column) up to each corner along the bottom of each row, as far as `table` goes.
 
     Sums are float64: in float32, a small region far into a large picture would be lost in the rounding of its
     four corners.
     """
-    rows, channels, columns = cells.shape
-    if table.shape != (rows, channels, columns + 1):
+    rows, channels, columns = len(table), table.shape[1], table.shape[2] - 1
+    if len(cells) != rows or cells.shape[1] < channels or not 0 <= columns <= cells.shape[2]:
         raise ValueError("the table does not fit the cells")
     for row in range(rows):
         for channel in range(channels):

@@ -8,6 +8,8 @@ import math
 import numpy as np
 
 from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, load, load_pairs, spread, store, whole
+from lobula_kernels.objects.lane_math import clip
 
 _PYRAMID = "u1[:, ::1], f4[::1], i8[:, ::1]"
 # Samples are from 0.87 to 1.74 pixels apart on the level they come from: sharp, with little aliasing.
@@ -80,20 +82,40 @@ def sample_tile(
 
 
 @helper
-def _patch(picture: Array, places: F32, starts: Array, pixels: F32, lane: int) -> None:
-    """Addresses are worked out first, in a loop that vectorises; only the loads are done one by one."""
+def _bilinear(picture: Array, x: Lanes, y: Lanes, first_row: int) -> Lanes:
+    """`y` counts from `first_row`, which keeps flat indices small enough to be exact in float32."""
     height, width = picture.shape
-    for at in range(starts.size):
-        column, places[0, at] = _between(places[0, at], width)
-        row, places[1, at] = _between(places[1, at], height)
-        starts[at] = row * np.uint32(width) + column
-    source, one, down = picture.reshape(-1), np.uint64(1), np.uint64(width)
-    for at in range(starts.size):
-        start, across = np.uint64(starts[at]), places[0, at]
-        upper, lower = np.float32(source[start]), np.float32(source[start + down])
-        upper += across * (np.float32(source[start + one]) - upper)
-        lower += across * (np.float32(source[start + down + one]) - lower)
-        pixels[at, lane] = upper + places[1, at] * (lower - upper)
+    x = clip(x, spread(0), spread(width - 1))
+    y = clip(y, spread(0), spread(height - 1 - first_row))
+    left, top = (
+        whole(clip(x, spread(0), spread(width - 2))),
+        whole(clip(y, spread(0), spread(height - 2 - first_row))),
+    )
+    places, across = top * width + left, x - left
+    a, b = load_pairs(picture, first_row * width, places)
+    c, d = load_pairs(picture, (first_row + 1) * width, places)
+    upper, lower = a + (b - a) * across, c + (d - c) * across
+    return upper + (lower - upper) * (y - top)
+
+
+@helper
+def _patch(
+    picture: Array, x: float, y: float, cos: float, sin: float, hand: float, grid: F32, out: F32
+) -> None:
+    # No sample is further above the centre than a corner of the grid can be.
+    reach = (abs(cos) + abs(sin)) * abs(grid[0, 0])
+    first_row = int(min(max(y - reach - 1, 0), len(picture) - 2))
+    for at in range(0, out.size, WIDTH):
+        across, down = load(grid, at) * hand, load(grid, out.size + at)
+        columns, rows = across * cos - down * sin + x, across * sin + down * cos + (y - first_row)
+        store(out, at, _bilinear(picture, columns, rows, first_row))
+
+
+@helper
+def _interleave(patches: F32, last: int, out: F32, first: int) -> None:
+    for at in range(len(out)):
+        for lane in range(WIDTH):
+            out[at, np.uint64(first + lane)] = patches[np.uint64(min(lane, last)), at]
 
 
 @kernel(f"void({_PYRAMID}, f4[:, ::1], f8, f4[:, :, ::1])")
@@ -103,32 +125,31 @@ def sample_patches(gray: U8, flat: F32, table: I64, poses: F32, object_px: float
     The patch's x axis points along the angle. A negative size mirrors the patch left to right.
     """
     side, columns, lanes = pixels.shape
-    if side != columns or len(poses) > lanes or poses.shape[1] < 4 or min(gray.shape[0], gray.shape[1]) < 2:
+    if (
+        side != columns
+        or len(poses) > lanes
+        or lanes % WIDTH
+        or poses.shape[1] < 4
+        or min(gray.shape[0], gray.shape[1]) < 2
+    ):
         raise ValueError("the poses do not fit the patches")
-    grid, places = np.empty((2, side * side), np.float32), np.empty((2, side * side), np.float32)
-    starts, out = np.empty(side * side, np.uint32), pixels.reshape(side * side, lanes)
-    for row in range(side):
-        for column in range(side):
-            grid[0, row * side + column], grid[1, row * side + column] = (
-                column - side / 2 + 0.5,
-                row - side / 2 + 0.5,
-            )
+    count = -(-side * side // WIDTH) * WIDTH
+    grid, patches = np.empty((2, count), np.float32), np.empty((WIDTH, count), np.float32)
+    for at in range(count):
+        grid[0, at], grid[1, at] = at % side - (side - 1) / 2, min(at // side, side - 1) - (side - 1) / 2
+    out = pixels.reshape(side * side, lanes)
     for lane in range(len(poses)):
-        step_px, angle = poses[lane, 2] / object_px, poses[lane, 3]
-        level = _level_for(abs(step_px), table)
-        shrink, hand = 0.5**level, np.float32(1 if step_px > 0 else -1)
-        x, y = (
-            np.float32((poses[lane, 0] + 0.5) * shrink - 0.5),
-            np.float32((poses[lane, 1] + 0.5) * shrink - 0.5),
-        )
-        cos, sin = (
-            np.float32(abs(step_px) * shrink * math.cos(angle)),
-            np.float32(abs(step_px) * shrink * math.sin(angle)),
-        )
-        for at in range(starts.size):
-            across, down = hand * grid[0, at], grid[1, at]
-            places[0, at], places[1, at] = x + cos * across - sin * down, y + sin * across + cos * down
+        step_px, angle = abs(poses[lane, 2]) / object_px, poses[lane, 3]
+        if not math.isfinite(poses[lane, 0] + poses[lane, 1] + angle + math.log2(step_px)):
+            raise ValueError("a pose is not finite")
+        level = _level_for(step_px, table)
+        shrink, hand = 0.5**level, math.copysign(1.0, poses[lane, 2])
+        x, y = (poses[lane, 0] + 0.5) * shrink - 0.5, (poses[lane, 1] + 0.5) * shrink - 0.5
+        cos, sin = step_px * shrink * math.cos(angle), step_px * shrink * math.sin(angle)
         if level == 0:
-            _patch(gray, places, starts, out, lane)
+            _patch(gray, x, y, cos, sin, hand, grid, patches[lane % WIDTH])
         else:
-            _patch(_coarse(flat, table, level), places, starts, out, lane)
+            _patch(_coarse(flat, table, level), x, y, cos, sin, hand, grid, patches[lane % WIDTH])
+        # Patches go out a vector at a time, so that each line of the cache is visited fewer times.
+        if lane % WIDTH == WIDTH - 1 or lane == len(poses) - 1:
+            _interleave(patches, lane % WIDTH, out, lane - lane % WIDTH)

@@ -76,8 +76,11 @@ def turn(windows: F32, responses: F32) -> None:
 
 @kernel("void(f4[:, ::1], f4[:, ::1])")
 def move(windows: F32, steps: F32) -> None:
-    """Apply steps of (across, down, log size, angle), given in each window's own axes and as shares of it."""
-    if windows.shape != (len(steps), COLUMNS) or steps.shape[1] != 4:
+    """Apply steps of (across, down, log size, angle), in each window's own axes and as shares of it.
+
+    A fifth column becomes the window's score.
+    """
+    if windows.shape != (len(steps), COLUMNS) or steps.shape[1] != COLUMNS:
         raise ValueError("the steps do not fit the windows")
     for index in range(len(windows)):
         window, step = windows[index], steps[index]
@@ -86,6 +89,7 @@ def move(windows: F32, steps: F32) -> None:
         cos, sin = math.cos(window[ANGLE]), math.sin(window[ANGLE])
         window[X] += cos * across - sin * down
         window[Y] += sin * across + cos * down
+        window[SCORE] = step[SCORE]
         window[ANGLE] += step[ANGLE] if window[SIZE] > 0 else -step[ANGLE]
         window[SIZE] *= math.exp(min(max(step[SIZE], -2 * _MAX_SHIFT), 2 * _MAX_SHIFT))
 
@@ -104,7 +108,8 @@ def merge(windows: F32, best_first: I64, overlap: float, sharpness: float, out: 
     """Averaging non-maximum suppression of `windows`, which are sorted by y. Returns the number left.
 
     The best window takes in those that overlap it, keeps its score and moves to their mean, in which each
-    has the weight exp(sharpness * its score). The thesis's plain mean has a sharpness of 0.
+    has the weight exp(sharpness * its score). The thesis's plain mean has a sharpness of 0. Windows with a
+    negative margin are no detections to an SVM, and move nothing but themselves.
     """
     if out.shape != windows.shape or windows.shape != (best_first.size, COLUMNS):
         raise ValueError("the list does not fit the windows")
@@ -124,7 +129,8 @@ def merge(windows: F32, best_first: I64, overlap: float, sharpness: float, out: 
             near = not taken[other] and abs(windows[other, X] - best[X]) < reach
             if other == index or (near and _overlap(best, windows[other]) > overlap):
                 taken[other] = True
-                weight = math.exp(sharpness * (windows[other, SCORE] - best[SCORE]))
+                accepted = windows[other, SCORE] >= min(best[SCORE], 0)
+                weight = accepted * math.exp(sharpness * (windows[other, SCORE] - best[SCORE]))
                 total, size = total + weight, size + weight * windows[other, SIZE]
                 x, y = x + weight * windows[other, X], y + weight * windows[other, Y]
             other += 1

@@ -25,7 +25,6 @@ _OUT_OF_RANGE = 3.0
 # The work on a picture unlike any in training is capped: this share of a tile's windows is verified at most.
 _MOST_CANDIDATES = 0.02
 _FEWEST_CANDIDATES = 16
-# Verified windows have been centred already, so that one should outweigh its weaker neighbours.
 _VERIFIED_SHARPNESS = 3.0
 
 
@@ -58,14 +57,18 @@ class Classifier:
     def sizes_px(self) -> tuple[float, ...]:
         return scanned_sizes(self.range_px)
 
+    @property
+    def sharpness(self) -> float:
+        """Verified windows are centred already, so one outweighs its weaker neighbours when they merge."""
+        return _VERIFIED_SHARPNESS if self.verifier else 0.0
+
     def find(self, frame: Frame, mapper: Mapper = map) -> F32:
         """Rows of (x, y, size, angle, margin), best first."""
         pieces = mapper(partial(self._search, frame), tiles(frame.size, self.sizes_px))
         found = np.concatenate([NO_WINDOWS, *pieces])
         found = found[np.argsort(found[:, windows.Y], kind="stable")]
         best_first, merged = np.argsort(-found[:, windows.SCORE], kind="stable"), np.empty_like(found)
-        sharpness = _VERIFIED_SHARPNESS if self.verifier else 0.0
-        return merged[: windows.merge(found, best_first, self.overlap, sharpness, merged)]
+        return merged[: windows.merge(found, best_first, self.overlap, self.sharpness, merged)]
 
     def _search(self, frame: Frame, tile: Tile) -> F32:
         if self.verifier is None:

@@ -33,7 +33,7 @@ class ObjectDetector:
         if settings.threads > 1:
             self._mapper = ThreadPoolExecutor(settings.threads, "objects").map
 
-    def detect(self, frame: Frame, camera: Camera = Camera(), most: int | None = None) -> list[ObjectDetection]:
+    def detect(self, frame: Frame, camera: Camera, most: int | None = None) -> list[ObjectDetection]:
         """Best first, and no more than `most`."""
         found = [each for model in self.models for each in self._detections(model, frame, camera, most)]
         return sorted(found, key=lambda detection: -detection.score)[:most]

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lobula_kernels.jit import F64, U8
+from lobula_kernels.lanes import WIDTH
 from lobula_kernels.objects import integral_dft
 from lobula_models.errors import InputError
 from lobula_models.frame import size_of, to_gray
 
 MAX_TABLE_BYTES = 4 * 2**30
-_BAND_PX = 64
+_BAND_PX = 32
 _MAX_ORDERS = 64
 
 
@@ -40,7 +41,7 @@ class IntegralDFT:
             1 <= orders <= _MAX_ORDERS and 1 <= cell_px <= min(width, height) and bins >= 0 and threads >= 1
         ):
             raise InputError(
-                f"give orders from 1 to {_MAX_ORDERS}, a cell_px that fits the picture, bins from 0 and threads from 1"
+                f"give orders from 1 to {_MAX_ORDERS}, a cell_px within the picture, bins from 0 and threads from 1"
             )
         rows, columns = height // cell_px, width // cell_px
         if 8 * (2 * orders + 1) * rows * columns > MAX_TABLE_BYTES:
@@ -58,16 +59,12 @@ class IntegralDFT:
         cell_px, rim, (_, channels, corners) = self.cell_px, 2 * self._reach, self._table.shape
         strip = padded[top * cell_px : bottom * cell_px + rim]
         lanes = np.lib.stride_tricks.sliding_window_view(strip, cell_px + rim, axis=1)[:, ::cell_px]
-        step = 2 * integral_dft.ORDERS_PER_PASS
-        computed = 1 + -(-(channels - 1) // step) * step
-        cells = np.empty((bottom - top, channels, corners - 1), np.float32)
-        for left in range(0, corners - 1, integral_dft.MAX_LANES):
-            columns = slice(left, left + integral_dft.MAX_LANES)
-            pixels = np.ascontiguousarray(lanes[:, columns].transpose(0, 2, 1), np.float32)
-            piece = np.empty((bottom - top, 1, computed, pixels.shape[2]), np.float32)
-            integral_dft.cell_spectra(pixels, cell_px, self._reach, self._centres, piece)
-            cells[..., columns] = piece[:, 0, :channels]
-        integral_dft.integrate(cells, self._table[top + 1 : bottom + 1])
+        computed = max(channels, 2 * integral_dft.FEWEST_ORDERS + 1)
+        pixels = np.zeros((len(strip), cell_px + rim, -(-(corners - 1) // WIDTH) * WIDTH), np.float32)
+        pixels[..., : corners - 1] = lanes[:, : corners - 1].transpose(0, 2, 1)
+        cells = np.empty((bottom - top, 1, computed, pixels.shape[2]), np.float32)
+        integral_dft.cell_spectra(pixels, cell_px, self._reach, self._centres, cells)
+        integral_dft.integrate(cells[:, 0], self._table[top + 1 : bottom + 1])
         return np.asarray(self._table[bottom])
 
     def _raise_band(self, span: tuple[int, int], total_above: F64) -> None:

@@ -1,6 +1,6 @@
 """A trained detector of one class."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from lobula_models.objects.parts import Graphs, PartModel
 class ObjectModel:
     whole: Classifier
     parts: PartModel | None = None
-    platt: Platt = Platt()
+    platt: Platt = field(default_factory=Platt)
     threshold: float = 0.5
 
     def find(self, frame: Frame, mapper: Mapper = map) -> tuple[F32, Graphs | None]:

@@ -8,14 +8,17 @@ import numpy as np
 
 from lobula_kernels.jit import F32, F64
 from lobula_kernels.objects import integral_dft, sampling, windows
+from lobula_models.errors import InputError
 from lobula_models.frame import Frame, Size
 from lobula_models.objects.machines import Affine, Gaussian
 from lobula_models.objects.regions import CELL_PX, MARGIN_CELLS, WINDOW_CELLS, WINDOW_PX, Regions
 from lobula_models.objects.scratch import scratch
 
+MAX_SIDE_PX = 65_536
+"""Places are float32."""
 # Rows of whole vectors leave no scalar remainder, and one more vector holds the margins.
 _VECTOR = 16
-_TILE_COLUMNS = integral_dft.MAX_LANES - _VECTOR
+_TILE_COLUMNS = 256
 _TILE_ROWS = 96
 _SAMPLE_LANES = 64
 
@@ -30,8 +33,22 @@ class Tile:
     rows: int
     columns: int
 
+    def pick(self, scores: F32, lowest: float, peaks: bool) -> F32:
+        """The windows that score above `lowest`, or just the peaks, as rows of (x, y, size, angle, score)."""
+        found, stride_px = scratch("windows", scores.size, windows.COLUMNS), self.size_px / WINDOW_CELLS
+        count = windows.pick(
+            scores, self.columns, lowest, peaks, self.x, self.y, stride_px, self.size_px, found
+        )
+        return found[:count].copy()
+
 
 def tiles(size: Size, sizes_px: Sequence[float]) -> Iterator[Tile]:
+    if max(size) > MAX_SIDE_PX:
+        raise InputError(
+            f"the picture is {size[0]}x{size[1]}; cut it into pieces of at most {MAX_SIDE_PX} px a side"
+        )
+    if min(size) < 2:
+        return
     for size_px in sizes_px:
         stride_px = size_px / WINDOW_CELLS
         # An object whose centre is within a stride of the edge is nearly half outside.
@@ -71,7 +88,6 @@ class Scan:
     """Windows that score no more are dropped."""
 
     def search(self, frame: Frame, tile: Tile, peaks: bool) -> F32:
-        """The tile's windows that pass, as rows of (x, y, size, angle, score)."""
         lanes, reach = math.ceil(tile.columns / _VECTOR) * _VECTOR, self.regions.reach
         rows = tile.rows + 2 * MARGIN_CELLS - 1
         pixels = scratch("pixels", rows * CELL_PX + 2 * reach, CELL_PX + 2 * reach, lanes + _VECTOR)
@@ -80,13 +96,7 @@ class Scan:
         left, top = tile.x - back_px, tile.y - back_px
         sampling.sample_tile(pyramid.gray, pyramid.flat, pyramid.table, left, top, step_px, CELL_PX, pixels)
         table = _integrated(_cells(pixels, self.regions)[:, 0])
-        scores = self.regions.scores(table, tile.rows, lanes, self.machine)
-        found = scratch("windows", scores.size, windows.COLUMNS)
-        stride_px = tile.size_px / WINDOW_CELLS
-        count = windows.pick(
-            scores, tile.columns, self.lowest, peaks, tile.x, tile.y, stride_px, tile.size_px, found
-        )
-        return found[:count].copy()
+        return tile.pick(self.regions.scores(table, tile.rows, lanes, self.machine), self.lowest, peaks)
 
 
 def window_features(frame: Frame, poses: F32, choices: Sequence[Regions]) -> list[F32]:

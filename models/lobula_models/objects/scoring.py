@@ -21,6 +21,11 @@ def squares(boxes: Array) -> F32:
     return np.column_stack([(low + high) / 2, (high - low).max(axis=1), np.zeros_like(low)]).astype(np.float32)
 
 
+def boxes_of(found: F32) -> F32:
+    centres, halves = found[:, [X, Y]], found[:, SIZE, None] / 2
+    return np.hstack([centres - halves, centres + halves])
+
+
 def misfit(found: Array, truth: Array) -> F64:
     """How far windows are from true squares (the two broadcast), where 1 is the limit of a hit."""
     distance = np.hypot(found[..., X] - truth[..., X], found[..., Y] - truth[..., Y]) / truth[..., SIZE]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from lobula_kernels.jit import F32
 from lobula_kernels.objects.parts import signature_length
+from lobula_kernels.objects.windows import COLUMNS
 from lobula_models.objects.classifier import Classifier
 from lobula_models.objects.machines import Affine, Gaussian, Platt
 from lobula_models.objects.model import ObjectModel
@@ -16,7 +17,7 @@ from lobula_models.objects.parts import MAX_SLOTS, PartModel
 from lobula_models.objects.regions import WINDOW_CELLS, Published, Rings
 from lobula_models.objects.scan import Scan
 from lobula_models.objects.settings import LARGEST_PX
-from lobula_models.objects.verify import ANGLES, PATCH_FEATURES, Aligner, Verifier
+from lobula_models.objects.verify import ANGLES, PATCH_FEATURES, Sieve, Verifier
 from lobula_models.store import SHIPPED, ModelFile, load_model, save_model
 
 KIND, VERSION = "object", 1
@@ -51,9 +52,9 @@ def _classifier_entries(name: str, classifier: Classifier) -> _Entries:
     if isinstance(classifier.scan.regions, Published):
         yield f"{name}.scan.ratio", classifier.scan.regions.ratio or 0.0
     if verifier := classifier.verifier:
-        yield f"{name}.templates.lowest", verifier.aligner.lowest
-        yield from _machine_entries(f"{name}.templates", verifier.aligner.templates)
-        yield from _machine_entries(f"{name}.steps", verifier.aligner.steps)
+        for key, sieve in (("templates", verifier.templates), ("steps", verifier.steps)):
+            yield f"{name}.{key}.lowest", sieve.lowest
+            yield from _machine_entries(f"{name}.{key}", sieve.machine)
         yield from _machine_entries(f"{name}.projection", verifier.projection)
         yield from _machine_entries(f"{name}.judge", verifier.machine)
 
@@ -98,14 +99,13 @@ class _Reader:
         regions = Published(ratio or None)
         return Scan(regions, self.gaussian(name, regions.count), lowest)
 
+    def sieve(self, name: str, outputs: int) -> Sieve:
+        return Sieve(self.affine(name, outputs, PATCH_FEATURES), self.number(f"{name}.lowest"))
+
     def verifier(self, name: str) -> Verifier:
-        aligner = Aligner(
-            self.affine(f"{name}.templates", ANGLES, PATCH_FEATURES),
-            self.number(f"{name}.templates.lowest"),
-            self.affine(f"{name}.steps", 4, PATCH_FEATURES),
-        )
+        sieves = self.sieve(f"{name}.templates", ANGLES), self.sieve(f"{name}.steps", COLUMNS)
         projection = self.affine(f"{name}.projection", None, PATCH_FEATURES)
-        return Verifier(aligner, projection, self.gaussian(f"{name}.judge", len(projection.weights)))
+        return Verifier(*sieves, projection, self.gaussian(f"{name}.judge", len(projection.weights)))
 
     def classifier(self, name: str) -> Classifier:
         self.floats(f"{name}.range_px", 2, low=1, high=LARGEST_PX)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lobula_kernels.jit import F32
+from lobula_kernels.lanes import WIDTH
 from lobula_kernels.objects import features, integral_dft, sampling, windows
 from lobula_models.frame import Frame
 from lobula_models.objects.machines import Affine, Gaussian
@@ -15,7 +16,6 @@ _CELLS = 16
 _CHANNELS = 9
 _FLOOR = 4.0
 _BATCH = 64
-_VECTOR = 16
 _UNROUNDED = integral_dft.bin_centres(0)
 PATCH_FEATURES = (_CELLS // 2 - 1) ** 2 * _CHANNELS
 
@@ -25,7 +25,7 @@ def describe(frame: Frame, poses: F32) -> F32:
     found, pyramid, side = scratch("patches", len(poses), PATCH_FEATURES), frame.pyramid, _CELLS * _CELL_PX + 2
     for start in range(0, len(poses), _BATCH):
         batch = poses[start : start + _BATCH]
-        lanes = -(-len(batch) // _VECTOR) * _VECTOR
+        lanes = -(-len(batch) // WIDTH) * WIDTH
         pixels = scratch("pixels", side, side, lanes)
         cells = scratch("cells", _CELLS, _CELLS, _CHANNELS, lanes)
         sampling.sample_patches(pyramid.gray, pyramid.flat, pyramid.table, batch, _OBJECT_PX, pixels)
@@ -35,31 +35,38 @@ def describe(frame: Frame, poses: F32) -> F32:
 
 
 @dataclass(frozen=True, eq=False)
-class Aligner:
-    templates: Affine
-    """One response for each of `ANGLES` ways that the object may point."""
+class Sieve:
+    """A linear look at each candidate, which corrects its pose and drops it if it scores `lowest` or less."""
+
+    machine: Affine
     lowest: float
-    """Candidates whose best response is no more are dropped."""
-    steps: Affine
-    """From a patch to the shift, scaling and turn that centre the object in it."""
 
-    def turn(self, frame: Frame, found: F32) -> None:
-        windows.turn(found, self.templates(describe(frame, found)))
+    def passed(self, found: F32) -> F32:
+        return found[found[:, windows.SCORE] > self.lowest]
 
-    def centre(self, frame: Frame, found: F32) -> None:
-        windows.move(found, self.steps(describe(frame, found)))
+
+def turn(templates: Affine, frame: Frame, found: F32) -> None:
+    """`templates` has a response for each of `ANGLES` ways that the object may point."""
+    windows.turn(found, templates(describe(frame, found)))
+
+
+def centre(steps: Affine, frame: Frame, found: F32) -> None:
+    """`steps` gives the shift, scaling and turn that centre the object in its patch, and a score."""
+    windows.move(found, steps(describe(frame, found)))
 
 
 @dataclass(frozen=True, eq=False)
 class Verifier:
-    aligner: Aligner
+    templates: Sieve
+    steps: Sieve
     projection: Affine
     machine: Gaussian
 
     def judge(self, frame: Frame, found: F32) -> F32:
         """The candidates that deserve a score, moved onto their objects and scored."""
-        self.aligner.turn(frame, found)
-        found = found[found[:, windows.SCORE] > self.aligner.lowest]
-        self.aligner.centre(frame, found)
+        turn(self.templates.machine, frame, found)
+        found = self.templates.passed(found)
+        centre(self.steps.machine, frame, found)
+        found = self.steps.passed(found)
         found[:, windows.SCORE] = self.machine(self.projection(describe(frame, found)))
         return found

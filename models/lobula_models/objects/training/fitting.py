@@ -25,25 +25,25 @@ def fit_linear(positives: F32, negatives: F32, cost: float) -> Affine:
     return affine(weights, svm.intercept_ - weights @ mean)
 
 
-def gaussian_kernel(rows: F32, gain: float) -> F32:
-    scaled = (rows - rows.mean(axis=0)) * np.float32(gain)
-    squares, kernel = np.square(scaled).sum(axis=1), scaled @ (2 * scaled.T)
-    kernel -= squares
-    kernel -= squares[:, None]
+def _kernel(rows: F32, vectors: F32) -> F32:
+    kernel = rows @ (2 * vectors.T)
+    kernel -= np.square(vectors).sum(axis=1)
+    kernel -= np.square(rows).sum(axis=1, keepdims=True)
     return np.asarray(np.exp(kernel, out=kernel))
 
 
-def kernel_gain(rows: F32, sharpness: float) -> float:
+def _kernel_gain(rows: F32, sharpness: float) -> float:
     """The gain at which the mean squared distance between rows is twice `sharpness`."""
     return float(np.sqrt(sharpness / max(rows.var(axis=0).sum(), 1e-12)))
 
 
 def fit_gaussian(positives: F32, negatives: F32, cost: float, sharpness: float) -> Gaussian:
     rows, signs = labelled(positives, negatives)
-    gain = kernel_gain(rows, sharpness)
+    gain = _kernel_gain(rows, sharpness)
+    scaled = rows * np.float32(gain)
     # One matrix product is many times faster than libsvm's own kernel loop.
-    svm = SVC(C=cost, kernel="precomputed", tol=1e-2).fit(gaussian_kernel(rows, gain), signs)
-    vectors = np.ascontiguousarray(rows[svm.support_].T * gain, np.float32)
+    svm = SVC(C=cost, kernel="precomputed", tol=1e-2).fit(_kernel(scaled, scaled), signs)
+    vectors = np.ascontiguousarray(scaled[svm.support_].T)
     return Gaussian(vectors, svm.dual_coef_[0].astype(np.float32), float(svm.intercept_[0]), gain)
 
 

@@ -34,6 +34,11 @@ def headings(scenes: Sequence[Scene], background: F32, rng: np.random.Generator)
     return poses[:, windows.ANGLE].reshape(-1, 2).astype(np.float64)
 
 
+def own_heading(poses: F32, heading_rad: F64) -> F64:
+    """Of each pair of headings, the plain or the mirrored one, as the pose is."""
+    return np.where(poses[:, windows.SIZE] > 0, heading_rad[:, 0], heading_rad[:, 1])
+
+
 def _views(scene: Scene) -> F32:
     poses = np.repeat(scene.truth, 2 * ANGLES, axis=0)
     hands = np.tile(np.repeat([1, -1], ANGLES), len(scene.truth))

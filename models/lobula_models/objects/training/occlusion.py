@@ -7,7 +7,7 @@ from lobula_kernels.jit import F32, U8
 
 
 def occluded(gray: U8, squares: F32, share: float, rng: np.random.Generator) -> U8:
-    """A copy in which `share` of each square's width, from a random side, shows another place in the picture."""
+    """A copy in which `share` of each square's width, on a random side, shows some other place."""
     out = gray.copy()
     for x, y, size in squares[:, :3].tolist():
         side = np.exp(2j * np.pi * rng.random())

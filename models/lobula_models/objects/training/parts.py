@@ -12,7 +12,7 @@ from lobula_models.errors import InputError
 from lobula_models.frame import still_frame
 from lobula_models.objects.classifier import NO_WINDOWS, Classifier
 from lobula_models.objects.parts import MAX_SLOTS, PartModel
-from lobula_models.objects.scoring import match
+from lobula_models.objects.scoring import boxes_of, match
 from lobula_models.objects.training import fitting
 from lobula_models.objects.training.occlusion import occluded
 from lobula_models.objects.training.scenes import Scene
@@ -39,9 +39,7 @@ def part_scene(scene: Scene, name: str) -> Scene:
     """The scene with this part as the thing to find. Objects on which it is not marked are no background."""
     parts = scene.parts.get(name, NO_WINDOWS)
     bare = np.delete(scene.truth, np.setdiff1d(_owners(scene.truth, parts), -1), axis=0)
-    centres, halves = bare[:, [X, Y]], bare[:, SIZE, None] / 2
-    ignored = np.concatenate([scene.ignored, np.hstack([centres - halves, centres + halves])])
-    return replace(scene, truth=parts, ignored=ignored, parts={})
+    return replace(scene, truth=parts, ignored=np.concatenate([scene.ignored, boxes_of(bare)]), parts={})
 
 
 def geometry(scenes: Sequence[Scene], names: Sequence[str]) -> tuple[I64, F32, F32]:

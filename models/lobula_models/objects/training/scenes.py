@@ -13,6 +13,7 @@ from lobula_models.frame import Frame, still_frame
 from lobula_models.objects.labelled import SMALLEST_EXAMPLE_PX, LabelledPicture
 from lobula_models.objects.scan import tiles
 from lobula_models.objects.scoring import Curve, counted, misfit, outside, squares
+from lobula_models.objects.verify import describe
 
 # A window a little past the limit of a hit is neither an example nor a counter-example.
 _CLEAR_MISFIT = 1.25
@@ -79,6 +80,10 @@ class Scene:
 
 Sample = tuple[Scene, F32]
 """Some windows of a scene."""
+
+
+def described(samples: Sequence[Sample]) -> F32:
+    return np.concatenate([describe(scene.frame, poses).copy() for scene, poses in samples])
 
 
 def spun(truth: F32, rng: np.random.Generator) -> F32:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from lobula_kernels.objects.windows import SIZE, X, Y
 from lobula_models.errors import InputError
@@ -41,15 +42,15 @@ class Trained:
 def train_object(
     pictures: Iterable[LabelledPicture],
     label: str,
-    settings: ObjectSettings = ObjectSettings(),
+    settings: ObjectSettings | None = None,
     seed: int = 0,
     progress: Progress = _quiet,
 ) -> Trained:
     """Cross-validate to calibrate the scores and choose a threshold, then train on everything."""
-    scenes = _checked_scenes(pictures, label)
+    scenes, settings = _checked_scenes(pictures, label), settings or ObjectSettings()
     results = []
-    for number, (seen, unseen) in enumerate(folds := list(_folds(scenes)), 1):
-        progress(f"validating, fold {number} of {len(folds)}")
+    for number, (seen, unseen) in enumerate(splits := list(folds(scenes)), 1):
+        progress(f"validating, fold {number} of {len(splits)}")
         model = fit(seen, label, settings, seed, progress)
         results += [(scene, model.find(scene.frame)[0]) for scene in unseen]
     curve = Scene.curve(results)
@@ -65,11 +66,13 @@ def fit(
 ) -> ObjectModel:
     """A model whose scores rank detections but are not calibrated."""
     rng = np.random.default_rng(seed)
-    whole, parts = _fit_classifier(scenes, label, settings, rng), {}
-    for name in _part_names(scenes):
-        progress(f"  part {name}")
-        parts[name] = _fit_classifier([part_scene(scene, name) for scene in scenes], name, settings, rng)
-    return ObjectModel(whole, train_part_model(whole, parts, scenes, rng) if parts else None)
+    # On one thread, sums are taken in one order, and the same seed gives the same model.
+    with threadpool_limits(1):
+        whole, parts = _fit_classifier(scenes, label, settings, rng), {}
+        for name in _part_names(scenes):
+            progress(f"  part {name}")
+            parts[name] = _fit_classifier([part_scene(scene, name) for scene in scenes], name, settings, rng)
+        return ObjectModel(whole, train_part_model(whole, parts, scenes, rng) if parts else None)
 
 
 def _fit_classifier(
@@ -112,7 +115,7 @@ def _checked_scenes(pictures: Iterable[LabelledPicture], label: str) -> list[Sce
         pixels += picture.image.shape[0] * picture.image.shape[1]
         if pixels > MAX_TRAINING_PIXELS:
             raise InputError(
-                f"the pictures pass the limit of {MAX_TRAINING_PIXELS // 10**6} megapixels; use fewer or smaller ones"
+                f"the pictures pass the limit of {MAX_TRAINING_PIXELS // 10**6} megapixels; scale them down"
             )
     names = _part_names(scenes)
     for name, views in [
@@ -132,7 +135,7 @@ def _checked_scenes(pictures: Iterable[LabelledPicture], label: str) -> list[Sce
     return scenes
 
 
-def _folds(scenes: Sequence[Scene]) -> Iterator[tuple[list[Scene], list[Scene]]]:
+def folds(scenes: Sequence[Scene]) -> Iterator[tuple[list[Scene], list[Scene]]]:
     """Pairs of training and validation scenes, which share no group if the examples are in several."""
     holders = [scene for scene in scenes if len(scene.truth)]
     if len(holders) == 1:
@@ -145,13 +148,13 @@ def _folds(scenes: Sequence[Scene]) -> Iterator[tuple[list[Scene], list[Scene]]]
     def examples(some: Sequence[Scene]) -> int:
         return sum(len(scene.truth) for scene in some)
 
-    folds: list[list[Scene]] = [
+    thirds: list[list[Scene]] = [
         [] for _ in range(min(FOLDS, sum(examples(some) > 0 for some in groups.values())))
     ]
     for group in sorted(groups.values(), key=examples, reverse=True):
-        min(folds, key=examples if examples(group) else len).extend(group)
-    for fold in folds:
-        yield [scene for other in folds if other is not fold for scene in other], fold
+        min(thirds, key=examples if examples(group) else len).extend(group)
+    for fold in thirds:
+        yield [scene for other in thirds if other is not fold for scene in other], fold
 
 
 def _best_margin(curve: Curve) -> float:

@@ -28,7 +28,7 @@ _VIEW = View(_CAMERA, Pose(height_m=Lens.from_fov(_SIZE, 60).fx))
 
 
 def vehicle_pictures(count: int, seed: int) -> Iterator[LabelledPicture]:
-    """Vehicles 24 to 70 px long and some pads on procedural ground. A box is the square of a vehicle's length."""
+    """Vehicles 24 to 70 px long and some pads on procedural ground. Each box is a square of the length."""
     rng, pad = np.random.default_rng(seed), Texture.opaque(pad_picture(256))
     for index in range(count):
         if index % _PICTURES_PER_GROUND == 0:
