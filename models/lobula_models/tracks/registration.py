@@ -16,6 +16,10 @@ class Registration(NamedTuple):
     def carry(self, point: complex) -> complex:
         return self.factor * point + self.shift
 
+    @property
+    def inverse(self) -> "Registration":
+        return Registration(1 / self.factor, -self.shift / self.factor)
+
     def then(self, later: "Registration") -> "Registration":
         return Registration(later.factor * self.factor, later.carry(self.shift))
 

@@ -1,0 +1,86 @@
+"""A patch of cells against the running mean of a target's patches: how alike they are, and how they differ."""
+
+import math
+
+import numpy as np
+
+from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.tracks.features import CHANNELS, LINE_COS, LINE_SIN, SLOPE_X, SLOPE_Y
+
+_PLANES = "f4[:, :, ::1]"
+
+
+@helper
+def _check(cells: F32, template: F32, mask: F32) -> None:
+    if cells.shape != template.shape or cells.shape != (CHANNELS, mask.shape[0], mask.shape[0]):
+        raise ValueError("the cells, the template and the mask must be squares of one size")
+
+
+@kernel(f"f8({_PLANES}, {_PLANES}, f4[:, ::1])")
+def likeness(cells: F32, template: F32, mask: F32) -> float:
+    """The cosine between the two under the mask, from -1 to 1."""
+    _check(cells, template, mask)
+    weights = mask.reshape(-1)
+    both, seen_power, usual_power = np.float32(0), np.float32(0), np.float32(0)
+    for channel in range(CHANNELS):
+        seen, usual = cells[channel].reshape(-1), template[channel].reshape(-1)
+        for at in range(weights.size):
+            both += weights[at] * seen[at] * usual[at]
+            seen_power += weights[at] * seen[at] * seen[at]
+            usual_power += weights[at] * usual[at] * usual[at]
+    return float(both / math.sqrt(seen_power * usual_power + 1e-6))
+
+
+@helper
+def _partner(channel: int) -> tuple[int, int]:
+    """Turning the picture also turns each gradient: this channel then gains so many times that one."""
+    if channel in (SLOPE_X, SLOPE_Y):
+        return SLOPE_X + SLOPE_Y - channel, -1 if channel == SLOPE_X else 1
+    if channel in (LINE_COS, LINE_SIN):
+        return LINE_COS + LINE_SIN - channel, -2 if channel == LINE_COS else 2
+    return channel, 0
+
+
+@kernel(f"UniTuple(f8, 3)({_PLANES}, {_PLANES}, f4[:, ::1])")
+def deformation(cells: F32, template: F32, mask: F32) -> tuple[float, float, float]:
+    """How much wider and taller (as logarithms) the patch is, and how far turned: one Gauss-Newton step each.
+
+    The mask's border must be zero.
+    """
+    _check(cells, template, mask)
+    side = mask.shape[0]
+    count = (side - 2) * side
+    xs, ys = np.empty(count, np.float32), np.empty(count, np.float32)
+    for row in range(side - 2):
+        for col in range(side):
+            xs[row * side + col], ys[row * side + col] = (
+                (col - (side - 1) / 2) / 2,
+                (row + 1 - (side - 1) / 2) / 2,
+            )
+    weights = mask.reshape(-1)[side:]
+    wider = taller = turned = np.float32(0)
+    wide_norm = tall_norm = turn_norm = np.float32(1e-3)
+    for channel in range(CHANNELS):
+        other, order = _partner(channel)
+        above, seen = template[channel].reshape(-1), cells[channel].reshape(-1)[side:]
+        left, usual, right, below = above[side - 1 :], above[side:], above[side + 1 :], above[2 * side :]
+        partner, spin = template[other].reshape(-1)[side:], np.float32(order)
+        for at in range(count):
+            slope_x, slope_y = left[at] - right[at], above[at] - below[at]
+            wide, tall = xs[at] * slope_x, ys[at] * slope_y
+            turn = xs[at] * slope_y - ys[at] * slope_x + spin * partner[at]
+            miss = weights[at] * (seen[at] - usual[at])
+            wider, wide_norm = wider + miss * wide, wide_norm + weights[at] * wide * wide
+            taller, tall_norm = taller + miss * tall, tall_norm + weights[at] * tall * tall
+            turned, turn_norm = turned + miss * turn, turn_norm + weights[at] * turn * turn
+    return float(wider / wide_norm), float(taller / tall_norm), float(turned / turn_norm)
+
+
+@kernel(f"void({_PLANES}, f4, {_PLANES})")
+def blend(cells: F32, rate: float, template: F32) -> None:
+    """Move `template` towards `cells` by this share."""
+    if cells.shape != template.shape:
+        raise ValueError("the cells and the template must have one shape")
+    seen, usual = cells.reshape(-1), template.reshape(-1)
+    for at in range(usual.size):
+        usual[at] += rate * (seen[at] - usual[at])

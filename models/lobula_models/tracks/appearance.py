@@ -1,0 +1,189 @@
+"""What one target looks like: a correlation filter that places it, and a template that checks and sizes it."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lobula_kernels.fft import RealFFT
+from lobula_kernels.jit import F32
+from lobula_kernels.tracks import features, template
+from lobula_kernels.tracks import filter as online
+from lobula_models.frame import Frame
+from lobula_models.tracks.pose import Pose
+
+WINDOW_CELLS = 32
+PATCH_CELLS = 16
+
+# Whatever its size in pixels, a target is this many cells across, and must fit the patch.
+_TARGET_CELLS, _LONGEST_CELLS, _NARROWEST_CELLS = 8.0, 13.0, 3.0
+_SMALLEST_CELL_PX = 1.05
+# The corners of a box are mostly ground.
+_SUPPORT_SHARE, _MASK_SHARE = 0.9, 0.95
+_SOFT_EDGE_CELLS = 1.25
+_TAPER_POWER = 0.6
+_PEAK_SIGMA_CELLS = 0.7
+_TIE = 0.01
+_FIRST_ROUNDS = 6
+_LESSONS_A_ROUND = 4
+_PRIOR_CELLS, _SECOND_PRIOR_CELLS = 8.0, 2.0
+# Further off than this, the taper has dimmed the peak and the window is cut again.
+_RECENTRE_CELLS = 3.0
+# The share of a measured change of size, shape and heading that is taken, and the most that is believed.
+_SIZE_GAIN, _SHAPE_GAIN, _TURN_GAIN = 0.3, 0.15, 0.4
+_MOST_STRETCH, _MOST_TURN_RAD = 0.15, 0.25
+_SHAPE_RETURN = 0.025
+_SMALLEST_SIZE_PX = 7.0
+# The next frame never matches as well as the one that was learnt.
+_FIRST_PEAK_SHARE, _FIRST_LIKENESS = 0.75, 0.85
+_USUAL_PER_LESSON = 4.0
+
+
+class Sighting(NamedTuple):
+    pose: Pose
+    peak: float
+    likeness: float
+    """The filter's answer and the likeness to the template, each relative to what is usual for this target."""
+
+    def exceeds(self, least: tuple[float, float]) -> bool:
+        return self.peak > least[0] and self.likeness > least[1]
+
+
+class _Grid:
+    """Buffers for describing a square of cells."""
+
+    def __init__(self, cells: F32) -> None:
+        self.cells = cells
+        side = 2 * cells.shape[1] + 2
+        self._fine = np.zeros((side, side), np.float32)
+        self._fields = np.zeros((features.SCRATCH_ROWS, side * side), np.float32)
+
+    def read(self, frame: Frame, centre: complex, across: complex, down: complex) -> None:
+        pyramid = frame.pyramid
+        features.cut_gray(frame.gray, pyramid.flat, pyramid.table, centre, across / 2, down / 2, self._fine)
+        features.cut_colour(np.atleast_3d(frame.image), centre, across, down, self.cells)
+        features.describe(self._fine, PATCH_CELLS, self._fields, self.cells)
+
+
+class Workspace:
+    """Plans and scratch buffers, which the targets use in turn."""
+
+    def __init__(self) -> None:
+        side = WINDOW_CELLS
+        self.transform = RealFFT((features.CHANNELS, side, side))
+        self.response = RealFFT((side, side))
+        self.window = _Grid(self.transform.space)
+        self.patch = _Grid(np.zeros((features.CHANNELS, PATCH_CELLS, PATCH_CELLS), np.float32))
+        arch = np.sin(np.pi * (np.arange(side) + 0.5) / side) ** _TAPER_POWER
+        # Divided by the side, so that spectra have the power of the cells.
+        self.taper = (np.outer(arch, arch) / side).astype(np.float32)
+        down, across = np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side)
+        bell = np.exp(-2 * (np.pi * _PEAK_SIGMA_CELLS) ** 2 * (down**2 + across**2))
+        self.wanted = (bell / bell.sum() / 2).astype(np.float32)
+        """The spectrum of the answer that the filter should give."""
+
+
+def _soft_box(side: int, width: float, height: float) -> F32:
+    """One inside a box with rounded corners, in the middle of a square, and zero a little way outside it."""
+    offsets = np.abs(2 * np.arange(side, dtype=np.float32) - (side - 1))
+    reach = ((offsets[:, None] / height) ** 4 + (offsets / width) ** 4) ** 0.25
+    return np.asarray((0.5 + (1 - reach) * min(width, height) / 2 / _SOFT_EDGE_CELLS).clip(0, 1), np.float32)
+
+
+def _limited(value: float, most: float) -> float:
+    return max(-most, min(value, most))
+
+
+class Appearance:
+    """`look` leaves what it saw in the workspace, for a `refined` and a `learn` straight after."""
+
+    def __init__(self, workspace: Workspace, frame: Frame, pose: Pose) -> None:
+        self._work = workspace
+        cell_px = max(
+            pose.size / _TARGET_CELLS, max(pose.width, pose.height) / _LONGEST_CELLS, _SMALLEST_CELL_PX
+        )
+        self._columns, self._rows = pose.width / cell_px, pose.height / cell_px
+        width, height = max(self._columns, _NARROWEST_CELLS), max(self._rows, _NARROWEST_CELLS)
+        self._support = _soft_box(WINDOW_CELLS, _SUPPORT_SHARE * width, _SUPPORT_SHARE * height)
+        self._support /= workspace.transform.count
+        self._mask = np.zeros((PATCH_CELLS, PATCH_CELLS), np.float32)
+        self._mask[1:-1, 1:-1] = _soft_box(PATCH_CELLS - 2, _MASK_SHARE * width, _MASK_SHARE * height)
+        self._mean, self._gains, self._loose = np.zeros((3, *workspace.transform.spectrum.shape), np.complex64)
+        self._scatter = np.zeros(self._mean.shape, np.float32)
+        self._shift, self.lessons = 0j, 0
+
+        self._read_window(frame, pose)
+        online.absorb(workspace.transform.spectrum, 0j, 1.0, self._mean, self._scatter)
+        for _ in range(_FIRST_ROUNDS):
+            self._train()
+        workspace.patch.read(frame, pose.centre, *self._steps(pose))
+        self._template = workspace.patch.cells.copy()
+        self._usual_peak = max(_FIRST_PEAK_SHARE * self._locate(frame, pose, _SECOND_PRIOR_CELLS)[1], 1e-3)
+        self._usual_likeness = _FIRST_LIKENESS
+
+    def look(self, frame: Frame, pose: Pose) -> Sighting:
+        """The best match in the window around a pose."""
+        pose, peak = self._locate(frame, pose, _PRIOR_CELLS)
+        if abs(self._shift) > _RECENTRE_CELLS:
+            pose, peak = self._locate(frame, pose, _SECOND_PRIOR_CELLS)
+        if not pose.in_view(frame.size):
+            return Sighting(pose, 0.0, 0.0)
+        return Sighting(pose, peak / self._usual_peak, self.likeness(frame, pose))
+
+    def likeness(self, frame: Frame, pose: Pose) -> float:
+        """Of the patch at exactly this pose, relative to what is usual."""
+        self._work.patch.read(frame, pose.centre, *self._steps(pose))
+        return template.likeness(self._work.patch.cells, self._template, self._mask) / self._usual_likeness
+
+    def refined(self, pose: Pose, trust: float) -> Pose:
+        """The pose with its size, shape and heading moved towards what was seen."""
+        wider, taller, turned = template.deformation(self._work.patch.cells, self._template, self._mask)
+        growth = trust * _SIZE_GAIN * _limited((wider + taller) / 2, _MOST_STRETCH)
+        if pose.size < _SMALLEST_SIZE_PX:
+            growth = max(growth, 0.0)
+        stretched = math.log(pose.width * self._rows / (pose.height * self._columns))
+        stretch = _SHAPE_GAIN * (
+            trust * _limited((wider - taller) / 2, _MOST_STRETCH) - _SHAPE_RETURN * stretched
+        )
+        heading = pose.heading * cmath.rect(1, trust * _TURN_GAIN * _limited(turned, _MOST_TURN_RAD))
+        width, height = pose.width * math.exp(growth + stretch), pose.height * math.exp(growth - stretch)
+        return Pose(pose.centre, width, height, heading)
+
+    def learn(self, sighting: Sighting, rate: float) -> None:
+        """Give the sighting this share of the filter's examples and of the template."""
+        online.absorb(self._work.transform.spectrum, self._shift, rate, self._mean, self._scatter)
+        template.blend(self._work.patch.cells, rate, self._template)
+        self.lessons += 1
+        share = max(_USUAL_PER_LESSON * rate, 1 / (self.lessons + 1))
+        self._usual_peak *= 1 + share * (sighting.peak - 1)
+        self._usual_likeness *= 1 + share * (sighting.likeness - 1)
+        if self.lessons % _LESSONS_A_ROUND == 0:
+            self._train()
+
+    def _steps(self, pose: Pose) -> tuple[complex, complex]:
+        return pose.heading * (pose.width / self._columns), pose.heading * (1j * pose.height / self._rows)
+
+    def _read_window(self, frame: Frame, pose: Pose) -> None:
+        work = self._work
+        work.window.read(frame, pose.centre, *self._steps(pose))
+        online.taper(work.transform.space, work.taper)
+        work.transform.forward()
+
+    def _locate(self, frame: Frame, pose: Pose, prior_cells: float) -> tuple[Pose, float]:
+        work = self._work
+        self._read_window(frame, pose)
+        online.respond(work.transform.spectrum, self._gains, work.response.spectrum)
+        work.response.inverse()
+        self._shift, peak = online.peak(work.response.space, prior_cells)
+        across, down = self._steps(pose)
+        return pose.at(pose.centre + self._shift.real * across + self._shift.imag * down), peak
+
+    def _train(self) -> None:
+        """One round towards the filter that suits the examples so far."""
+        work, transform = self._work, self._work.transform
+        online.solve(self._mean, self._scatter, work.wanted, _TIE, self._gains, self._loose, transform.spectrum)
+        transform.inverse()
+        online.taper(transform.space, self._support)
+        transform.forward()
+        np.copyto(self._gains, transform.spectrum)

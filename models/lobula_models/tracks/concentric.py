@@ -1,0 +1,69 @@
+"""Mathew's feature: the histograms of two concentric squares, which do not change when the target turns."""
+
+import numpy as np
+
+from lobula_kernels.jit import F32
+from lobula_kernels.tracks import features, histograms
+from lobula_kernels.tracks.histograms import BINS, LEVELS, OUTER
+from lobula_models.frame import Frame
+
+MAX_WINDOWS = 56
+"""Along each side of one search."""
+
+_MAX_SAMPLES = MAX_WINDOWS + OUTER - 1
+
+
+def bin_steps(planes: list[tuple[int, float, float]]) -> F32:
+    """The look-up table for (bins, lowest level, highest level) of grey and, if given, the two colours.
+
+    A level is shared between the two bins next to it, so that small changes of brightness count.
+    """
+    steps, first = np.zeros((3, LEVELS, BINS), np.float32), 0
+    for plane, (count, low, high) in enumerate(planes):
+        filled = (np.arange(LEVELS)[:, None] + 0.5 - low) * count / (high - low)
+        steps[plane, :, first : first + count] = np.clip(np.arange(count) + 1 - filled, 0, 1)
+        first += count
+    return steps
+
+
+class Scanner:
+    """Slides the squares over a turned rectangle of a frame. Its buffers serve the targets in turn."""
+
+    def __init__(self) -> None:
+        self._samples = np.zeros(3 * _MAX_SAMPLES**2, np.float32)
+        self._integral = np.zeros((_MAX_SAMPLES + 1) ** 2 * BINS, np.float32)
+        self._distances = np.zeros(MAX_WINDOWS**2, np.float32)
+
+    def samples(self, frame: Frame, centre: complex, step: complex, cols: int = 1, rows: int = 1) -> F32:
+        """Grey and the two colours under this many windows."""
+        rows, cols = rows + OUTER - 1, cols + OUTER - 1
+        samples, pyramid = self._samples[: 3 * rows * cols].reshape(3, rows, cols), frame.pyramid
+        features.cut_gray(frame.gray, pyramid.flat, pyramid.table, centre, step, 1j * step, samples[0])
+        features.cut_colour(np.atleast_3d(frame.image), centre, step, 1j * step, samples)
+        return samples
+
+    def _integrated(self, samples: F32, steps: F32) -> F32:
+        rows, cols = samples.shape[1] + 1, samples.shape[2] + 1
+        integral = self._integral[: rows * cols * BINS].reshape(rows, cols, BINS)
+        histograms.integrate(samples, steps, integral)
+        return integral
+
+    def feature(self, samples: F32, steps: F32) -> F32:
+        """The inner and outer histograms of one window's samples."""
+        feature = np.zeros((2, BINS), np.float32)
+        histograms.first_window(self._integrated(samples, steps), feature)
+        return feature
+
+    def distances(self, samples: F32, steps: F32, reference: F32) -> F32:
+        """Each window's distance from `reference`, in bins."""
+        rows, cols = samples.shape[1] - OUTER + 1, samples.shape[2] - OUTER + 1
+        out = self._distances[: rows * cols].reshape(rows, cols)
+        histograms.distances(self._integrated(samples, steps), reference, out)
+        return out
+
+
+def nearest(distances: F32) -> tuple[complex, float]:
+    """The best window's place, in steps from the middle of the search, and its distance."""
+    rows, cols = distances.shape
+    row, col = divmod(int(distances.argmin()), cols)
+    return complex(col - (cols - 1) / 2, row - (rows - 1) / 2), float(distances[row, col])

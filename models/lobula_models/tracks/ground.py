@@ -1,0 +1,122 @@
+"""Copies of a few recent frames, and how to lay each over the newest so that the ground stands still."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lobula_kernels import pyramid
+from lobula_kernels.jit import F64, U8
+from lobula_kernels.tracks.change import UNSEEN
+from lobula_models.frame import Frame, Size
+from lobula_models.tracks.registration import Registration
+
+MAX_COARSE_PIXELS = 240_000
+KEPT = 4
+
+_GRID = 8, 6
+_MIN_AGREEING = 14
+_AGREEMENT_PX = 0.4
+_SETTLED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
+_COARSE_FROM_FINE = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
+_FINE_FROM_COARSE = np.linalg.inv(_COARSE_FROM_FINE)
+
+
+@dataclass
+class Snapshot:
+    """Two neighbouring levels of one frame's pyramid."""
+
+    coarse: U8
+    fine: U8
+    t_ns: int
+    then_from_now: F64
+    """The homography from the newest snapshot's coarse pixels to this one's."""
+    gain: float = 1.0
+    """How much brighter the newest is."""
+
+    def lay(self, out: U8) -> None:
+        """The coarse picture as it would look now, with UNSEEN where it has nothing to show."""
+        out.fill(UNSEEN)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        cv2.warpPerspective(
+            self.coarse, self.then_from_now, out.shape[::-1], out, flags, cv2.BORDER_TRANSPARENT
+        )
+        cv2.convertScaleAbs(out, out, self.gain)
+
+    def window(self, corner: complex, shape: tuple[int, int], fine: bool) -> U8:
+        """A part of the fine or the coarse picture as it would look now."""
+        warp = _FINE_FROM_COARSE @ self.then_from_now @ _COARSE_FROM_FINE if fine else self.then_from_now.copy()
+        warp[:, 2] = warp @ (corner.real, corner.imag, 1)
+        picture, flags = self.fine if fine else self.coarse, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        window = cv2.warpPerspective(picture, warp, shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+        return np.asarray(cv2.convertScaleAbs(window, window, self.gain), np.uint8)
+
+
+class GroundHistory:
+    """The flow gives shift, turn and scale. Differences need the tilt as well, which is fitted here."""
+
+    def __init__(self, size: Size) -> None:
+        table = pyramid.layout(size[1], size[0])
+        self.level = 1 + int(np.count_nonzero(table[1:, 1] * table[1:, 2] > MAX_COARSE_PIXELS))
+        height, width = self.shape = int(table[self.level, 1]), int(table[self.level, 2])
+        self.snapshots: list[Snapshot] = []
+        """Newest first."""
+        fine_shape = table[self.level - 1, 1:]
+        self._spare = [(np.zeros(self.shape, np.uint8), np.zeros(fine_shape, np.uint8)) for _ in range(KEPT)]
+        self._laid = np.zeros(self.shape, np.uint8)
+        across, down = np.meshgrid(*((np.arange(count) + 0.5) / count for count in _GRID))
+        self._grid = np.column_stack([across.ravel() * width, down.ravel() * height]).astype(np.int32)
+
+    def to_source(self, coarse_px: complex) -> complex:
+        return complex((coarse_px + 0.5 + 0.5j) * 2**self.level - 0.5 - 0.5j)
+
+    def add(self, frame: Frame, registration: Registration | None) -> None:
+        """`registration` leads from the frame added last. Without it, the history starts again."""
+        self._forget(KEPT - 1)
+        coarse, fine = self._spare.pop()
+        for picture, level in ((coarse, self.level), (fine, self.level - 1)):
+            # Lifted, so that black is not taken for unseen.
+            cv2.convertScaleAbs(frame.levels[level], picture, 1, UNSEEN + 1)
+        step = self._step(coarse, registration) if registration and self.snapshots else None
+        if step is None:
+            self._forget(0)
+        else:
+            for snapshot in self.snapshots:
+                snapshot.then_from_now = snapshot.then_from_now @ step[0]
+                snapshot.gain *= step[1]
+        self.snapshots.insert(0, Snapshot(coarse, fine, frame.t_ns, np.eye(3)))
+
+    def _forget(self, kept: int) -> None:
+        self._spare += [(snapshot.coarse, snapshot.fine) for snapshot in self.snapshots[kept:]]
+        del self.snapshots[kept:]
+
+    def _step(self, picture: U8, registration: Registration) -> tuple[F64, float] | None:
+        """The homography from this picture to the last snapshot, and the gain. None if too little fits one."""
+        back, origin, last, laid = registration.inverse, self.to_source(0j), self.snapshots[0], self._laid
+        a, b, shift = back.factor.real, back.factor.imag, (back.carry(origin) - origin) / 2**self.level
+        rough = np.array([[a, -b, shift.real], [b, a, shift.imag], [0, 0, 1]])
+        Snapshot(last.coarse, last.fine, last.t_ns, rough).lay(laid)
+        points = self._grid[laid[self._grid[:, 1], self._grid[:, 0]] != UNSEEN]
+        if len(points) < _MIN_AGREEING:
+            return None
+        gain = float(np.median(picture[points[:, 1], points[:, 0]] / laid[points[:, 1], points[:, 0]]))
+        cv2.convertScaleAbs(laid, laid, gain)
+        now = points.astype(np.float32)
+        then, found, _ = cv2.calcOpticalFlowPyrLK(
+            picture,
+            laid,
+            now,
+            now.copy(),
+            winSize=(16, 12),
+            maxLevel=0,
+            criteria=_SETTLED,
+            minEigThreshold=1e-5,
+        )
+        followed = found.ravel() == 1
+        if followed.sum() < _MIN_AGREEING:
+            # Ground too plain to show the tilt is too plain to differ because of it.
+            return rough, gain
+        rest, agreeing = cv2.findHomography(
+            now[followed], then[followed], cv2.RANSAC, _AGREEMENT_PX, maxIters=50
+        )
+        return (rough if rest is None or agreeing.sum() < _MIN_AGREEING else rough @ rest), gain

@@ -1,0 +1,53 @@
+"""Where a target is, how large and how far turned. Points are complex numbers, x + iy, in source pixels."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+from lobula_models.tracks.commands import Box
+from lobula_models.tracks.registration import Registration
+
+
+class Pose(NamedTuple):
+    centre: complex
+    width: float
+    height: float
+    """Along the target's own axes, which start as the picture's."""
+    heading: complex = 1 + 0j
+    """The unit vector of its first axis."""
+
+    @classmethod
+    def of(cls, box: Box) -> "Pose":
+        x, y, w, h = map(float, box)
+        return cls(complex(x + w / 2, y + h / 2), w, h)
+
+    @property
+    def size(self) -> float:
+        """The side of a square of the same area."""
+        return math.sqrt(self.width * self.height)
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The width and height, in the picture, of the ellipse that the target fills."""
+        cos, sin = self.heading.real, self.heading.imag
+        return math.hypot(self.width * cos, self.height * sin), math.hypot(self.width * sin, self.height * cos)
+
+    def at(self, centre: complex) -> "Pose":
+        return Pose(centre, self.width, self.height, self.heading)
+
+    def turned(self, angle_rad: float) -> "Pose":
+        return Pose(self.centre, self.width, self.height, self.heading * cmath.rect(1, angle_rad))
+
+    def carried(self, registration: Registration) -> "Pose":
+        """As it would be in the later frame if it stood still on the ground."""
+        scale = abs(registration.factor)
+        heading = self.heading * registration.factor / scale
+        return Pose(registration.carry(self.centre), self.width * scale, self.height * scale, heading)
+
+    def in_view(self, size: tuple[int, int]) -> bool:
+        return -0.5 <= self.centre.real <= size[0] and -0.5 <= self.centre.imag <= size[1]
+
+    def covers(self, point: complex, margin: float = 1.0) -> bool:
+        """Whether a point is in the box, enlarged `margin` times."""
+        offset = 2 * (point - self.centre) / self.heading
+        return abs(offset.real) <= margin * self.width and abs(offset.imag) <= margin * self.height
