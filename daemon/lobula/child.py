@@ -4,6 +4,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lobula.config import config_text
+from lobula.settings import Config
 
 _STOP_S = 5.0
 
@@ -21,3 +26,12 @@ def child_command(*arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
                 process.wait(_STOP_S)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+@contextmanager
+def daemon_child(config: Config, *options: str) -> Iterator["subprocess.Popen[bytes]"]:
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "lobula.toml")
+        file.write_text(config_text(config), encoding="utf-8")
+        with child_command("run", "--config", file, *options) as process:
+            yield process

@@ -46,7 +46,7 @@ class Lens:
 
     @cached_property
     def matrix(self) -> F64:
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], np.float64)
 
     def rays(self, points_px: ArrayLike) -> F64:
         """Unit vectors in the camera frame, shape (n, 3), for pixels of shape (n, 2)."""

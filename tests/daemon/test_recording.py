@@ -33,7 +33,7 @@ def video(tmp_path_factory):
 @pytest.fixture(scope="module")
 def flight(video):
     path = video.with_name("flight.mcap")
-    options = ("--fov", 60, "--mount", 90, "--track", "100,50,30,30", "--set", "record.segment_mib=2")
+    options = ("--fov", 60, "--mount", 90, "--track", "100,50,30,30", "--set", "record.segment_mib=0.5")
     done = lobula("run", video, "--record", path, "--jsonl", "-", *options)
     assert (done.returncode, done.stderr) == (0, "")
     return path, json_lines(done.stdout)

@@ -75,7 +75,7 @@ def test_the_live_page(browser, screen):
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(url)
         expect(page.locator("#target")).to_have_text("confirmed")
-        expect(page.locator("#sharpness")).to_contain_text("best")
+        expect(page.locator("#best-sharpness")).to_contain_text("best")
         expect(page.locator("#name")).to_have_text(MARKUP)
         assert page.title() == "Lobula"
         assert page.locator("html").evaluate("root => root.scrollWidth") <= screen[0]

@@ -1,14 +1,13 @@
 """Fly the simulator through the real daemon and socket, and score the messages against the truth."""
 
 import argparse
+import contextlib
 import logging
 import sys
-import tempfile
-from pathlib import Path
 
-from lobula.child import child_command
+from lobula.child import daemon_child
 from lobula.cli.options import add_config_options, add_setting, load
-from lobula.config import config_text, with_settings
+from lobula.config import with_settings
 from lobula.settings import Config
 from lobula_models.errors import InputError
 
@@ -70,21 +69,16 @@ def run(args: argparse.Namespace) -> int:
     log.info("flying the simulator; messages are on %s. The first start compiles for a minute or so.", endpoint)
     table = LiveTable(sys.stderr, "") if sys.stderr.isatty() else None
     with (
-        tempfile.TemporaryDirectory() as folder,
         Subscriber(endpoint=endpoint, keys=config.output.keys) as subscriber,
+        daemon_child(config, *["--view"] * args.view) as daemon,
+        contextlib.suppress(KeyboardInterrupt),
     ):
-        file = Path(folder, "demo.toml")
-        file.write_text(config_text(config), encoding="utf-8")
-        with child_command("run", "--config", file, *["--view"] * args.view) as daemon:
-            try:
-                while (message := subscriber.receive(timeout_s=0.2)) or daemon.poll() is None:
-                    if message:
-                        score.add(message.fields)
-                    # Until the daemon runs, it may have things of its own to say.
-                    if table and message and score.flying:
-                        table.show(message.fields)
-            except KeyboardInterrupt:
-                pass
+        while (message := subscriber.receive(timeout_s=0.2)) or daemon.poll() is None:
+            if message:
+                score.add(message.fields)
+            # Until the daemon runs, it may have things of its own to say.
+            if table and message and score.flying:
+                table.show(message.fields)
     if daemon.returncode > 0:
         return daemon.returncode
     for name, result in score.rows():

@@ -29,6 +29,7 @@ COMMANDS = {
     "bridge": "send flow and the landing target to ArduPilot or PX4",
     "calibrate": "measure the lens and its mounting",
     "doctor": "check that this board is ready to fly",
+    "bench": "time the daemon on this board",
     "keys": "make keys for telemetry and requests from other machines",
     "config": "print every setting with its value and meaning",
 }
@@ -41,7 +42,6 @@ _LIBRARY_ENVIRONMENT = {
     "OPENCV_FFMPEG_LOGLEVEL": "-8",
     "OPENCV_IO_MAX_IMAGE_PIXELS": "64000000",
     "OPENCV_LOG_LEVEL": "SILENT",
-    "OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT": "2",
 }
 
 

@@ -71,7 +71,8 @@ class _Recorder:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    os.nice(_NICENESS)
+    # Not relative: under systemd the daemon, and so this process, starts below 0.
+    os.nice(max(0, _NICENESS - os.nice(0)))
     items = msgpack.Unpacker()
     while (header := next(items, None)) is None:
         items.feed(os.read(0, 2**20) or sys.exit())

@@ -106,7 +106,7 @@ class NamedSeries(Series):
         # Data reaches the file a chunk at a time, so leave room for one more, and for the index.
         self._largest_write = max(self._largest_write, total_bytes - self._total_bytes)
         self._total_bytes = total_bytes
-        return total_bytes + self._largest_write < 0.98 * self._max_bytes
+        return total_bytes + self._largest_write < 0.95 * self._max_bytes
 
 
 class LogSeries(Series):

@@ -36,7 +36,7 @@ class Ingest:
         self.camera = Camera()
         self.camera_problem: str | None = None
         self.frames = 0
-        self.opened = 0
+        self.opened_s = time.monotonic()
         self.preparing = True
         self.last_frame_s: float | None = None
         self.interval_s = 0.0
@@ -121,7 +121,7 @@ class Ingest:
         """The source's frames. A camera that fails is opened again, less and less often."""
         retry_s = _FIRST_RETRY_S
         while True:
-            self.opened += 1
+            self.opened_s = time.monotonic()
             try:
                 for shot in self._source.shots():
                     if self.camera_problem:

@@ -18,13 +18,14 @@ _RECENT_TICKS = 4
 _STALLED_S = 0.5
 _BACKGROUND_PATIENCE = 10
 _TOLERATED_SHARE = 0.1
+# Longer than any source waits before it gives up and is opened again, so past this a capture call is stuck.
+_CAMERA_PATIENCE_S = 30.0
 
 
 @dataclass(frozen=True)
 class _Counts:
     at_s: float
     frames: int
-    opened: int
     stages: dict[str, StageHealth]
 
 
@@ -45,7 +46,7 @@ class Monitor:
         stages = {
             worker.spec.name: worker.stats.report(self._stage_state(worker)) for worker in self._crew.workers
         }
-        now = _Counts(time.monotonic(), ingest.frames, ingest.opened, stages)
+        now = _Counts(time.monotonic(), ingest.frames, stages)
         if self._recent:
             self._govern(self._recent[-1], now)
         self._recent.append(now)
@@ -78,11 +79,12 @@ class Monitor:
 
     @property
     def progressing(self) -> bool:
-        """Whether the stages are answering, or else the camera is being tried, or the stages built."""
-        then, now = self._recent[0], self._recent[-1]
-        if now.frames == then.frames:
-            return self._ingest.preparing or now.opened > then.opened
-        return not any(now.stages[name].state in ("stalled", "hung") for name in self._budgeted)
+        """Whether the stages are answering, or being built, or a camera is still being waited for."""
+        now = self._recent[-1]
+        if any(now.stages[name].state in ("stalled", "hung") for name in self._budgeted):
+            return False
+        heard_s = max(self._ingest.opened_s, self._ingest.last_frame_s or 0)
+        return self._ingest.preparing or now.at_s - heard_s < _CAMERA_PATIENCE_S
 
     def _govern(self, then: _Counts, now: _Counts) -> None:
         late_shares = [

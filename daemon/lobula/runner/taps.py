@@ -6,10 +6,10 @@ import os
 import time
 
 import msgpack
-import numpy as np
 
 from lobula.ring import FrameRing, view_ring_path
 from lobula.runner.worker import Job, Outcome
+from lobula_kernels.arrays import F32
 from lobula_models.camera import Camera
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Tap:
 class ViewTap(Tap):
     """Idle until a viewer writes into the ring's `word` the monotonic time up to which it wants frames.
 
-    The ring's `note` is then the energy field in MessagePack: `frame`, `shape` and float32 `vectors`.
+    The ring's `note` is then the energy field in MessagePack: its shape, and its float32 vectors.
     """
 
     def __init__(self, endpoint: str) -> None:
@@ -45,7 +45,7 @@ class ViewTap(Tap):
         self._ring: FrameRing | None = None
         self._wanted: FrameRing | None = None
         self._due_ns = 0
-        self._field: tuple[int, object] = 0, None
+        self._field: F32 | None = None
         try:
             self._path.unlink(missing_ok=True)
             descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
@@ -59,18 +59,17 @@ class ViewTap(Tap):
 
     def outcome(self, stage: str, outcome: Outcome) -> None:
         if self._wanted and stage == "motion" and outcome.result is not None:
-            self._field = outcome.job.frame.index, outcome.result.energy._field
+            self._field = outcome.result.energy._field
 
     def frame(self, job: Job) -> None:
         ring = self._wanted
         if ring is None or job.arrival_ns < self._due_ns:
             return
         self._due_ns = job.arrival_ns + _VIEW_INTERVAL_NS
-        index, field = self._field
+        field = self._field
         with contextlib.suppress(OSError):
             ring.put(job.frame.image, job.frame.index, job.frame.t_ns)
-            if isinstance(field, np.ndarray):
-                ring.note = msgpack.packb({"frame": index, "shape": field.shape, "vectors": field.tobytes()})
+            ring.note = b"" if field is None else msgpack.packb((field.shape, field.tobytes()))
 
     def close(self) -> None:
         self._wanted = None

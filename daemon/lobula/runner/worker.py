@@ -92,7 +92,7 @@ class Worker:
     def _work(self) -> None:
         if self.spec.background and sys.platform == "linux":
             # On Linux this applies to the one thread.
-            os.nice(_BACKGROUND_NICENESS)
+            os.nice(max(0, _BACKGROUND_NICENESS - os.nice(0)))
         while self._bell.get():
             with self._in_use:
                 if self._mailbox:

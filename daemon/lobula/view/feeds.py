@@ -131,9 +131,9 @@ class LiveFeed:
 
 def _unpack_field(note: bytes) -> NDArray[np.float32] | None:
     try:
-        fields = msgpack.unpackb(note)
-        return np.frombuffer(fields["vectors"], np.float32).reshape(fields["shape"])
-    except ValueError:  # There is none yet, or the daemon was just then changing it.
+        shape, vectors = msgpack.unpackb(note)
+        return np.frombuffer(vectors, np.float32).reshape(shape)
+    except (ValueError, TypeError):  # There is none, or the daemon was just then changing it.
         return None
 
 

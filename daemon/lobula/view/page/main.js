@@ -77,7 +77,8 @@ function showFocus(sharpness, loupe) {
   if (!loupe) return say("sharpness", "no picture");
   element("loupe").getContext("2d").drawImage(loupe, 0, 0);
   bestSharpness = Math.max(bestSharpness, sharpness);
-  say("sharpness", `${sharpness.toFixed(2)} (best ${bestSharpness.toFixed(2)})`);
+  say("sharpness", sharpness.toFixed(2));
+  say("best-sharpness", `best ${bestSharpness.toFixed(2)}`);
 }
 
 async function show(snapshot) {

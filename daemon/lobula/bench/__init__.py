@@ -1,0 +1,1 @@
+"""Timing the whole daemon from outside its process."""

@@ -1,0 +1,73 @@
+"""What a timing means for this board."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from lobula.bench.flight import StageTiming, Timing
+from lobula.reports import plot
+
+_TOLERATED_DROPS = 0.005
+# The rest of the machine is for the camera's driver, the bridge and a hot day.
+_USABLE_SHARE = 0.6
+
+
+def _budgeted(timing: Timing) -> dict[str, StageTiming]:
+    return {name: stage for name, stage in timing.stages.items() if name != "objects"}
+
+
+def in_budget(timing: Timing) -> bool:
+    return all(stage.to_publish.p99_ms <= timing.health.budget_ms for stage in _budgeted(timing).values())
+
+
+def holds(timing: Timing, fps: float) -> bool:
+    kept_up = all(stage.dropped <= _TOLERATED_DROPS * timing.frames for stage in _budgeted(timing).values())
+    return in_budget(timing) and kept_up and timing.fps > 0.98 * fps
+
+
+def advice(timing: Timing) -> str:
+    name = f"{timing.size[0]}x{timing.size[1]}"
+    if not in_budget(timing):
+        worst_ms = max(stage.to_publish.p99_ms for stage in _budgeted(timing).values())
+        return f"{name} misses the budget; it needs --budget-ms {1.2 * worst_ms:.3g}, fewer stages or a smaller size"
+    slowest_ms = max((stage.compute.p50_ms for stage in _budgeted(timing).values()), default=0)
+    period_ms = max(slowest_ms, timing.cpu_ms_per_frame / (os.cpu_count() or 1), 1e-3) / _USABLE_SHARE
+    return (
+        f"{name} meets the budget; by its CPU time it should hold up to {1000 / period_ms:.0f} frames a second"
+    )
+
+
+def table_lines(timing: Timing) -> Iterator[str]:
+    health = timing.health
+    yield f"{timing.size[0]}x{timing.size[1]} at {timing.fps:.0f} fps, {timing.frames} frames, budget {health.budget_ms:g} ms"
+    yield f"{'ms':<30}{'p50':>8}{'p99':>8}{'max':>8}{'dropped':>9}{'late':>6}"
+    for name, stage in timing.stages.items():
+        rows = {
+            "work": stage.compute,
+            "capture to publish": stage.to_publish,
+            "to subscriber": stage.to_subscriber,
+        }
+        for what, spread in rows.items():
+            counts = f"{stage.dropped:>9}{stage.late:>6}" if spread is stage.to_publish else ""
+            yield f"{name:<10}{what:<20}{spread.p50_ms:8.2f}{spread.p99_ms:8.2f}{spread.max_ms:8.2f}{counts}"
+    temperature = "not reported" if health.temperature_c is None else f"{health.temperature_c:.0f} C"
+    throttling = {None: "not reported", True: "YES", False: "no"}[health.throttled]
+    yield (
+        f"CPU {timing.cpu_ms_per_frame:.2f} ms a frame ({timing.cpu_ms_per_frame * timing.fps / 10:.0f}% of a core), "
+        f"memory {health.memory_mib:.0f} MiB, temperature {temperature}, throttling {throttling}"
+    )
+
+
+def write_plot(timing: Timing, path: Path) -> None:
+    with plot(path, (9, 4)) as figure:
+        axes = figure.subplots()
+        for name, stage in _budgeted(timing).items():
+            axes.plot(stage._to_subscriber_ms, ".", markersize=3, label=name)
+        axes.axhline(timing.health.budget_ms, color="r", linestyle="--", label="budget")
+        axes.set(
+            title=next(table_lines(timing)),
+            xlabel="message",
+            ylabel="capture to subscriber, ms",
+            ylim=(0, None),
+        )
+        axes.legend()
