@@ -1,16 +1,14 @@
-"""Correlating a picture's edges with their own reflection, about every line.
+"""Correlating an edge field with its own reflection, about every line.
 
-A field has shape (height, width, CHANNELS). Its channels are pairs of x and y parts: the gradients of
-brightness and of two colour differences, and last the edge orientation with its angle doubled. Once turned
-into an axis's frame, reflection only changes the signs of some.
+Once a cell is turned into an axis's frame, reflection only changes the signs of some of its channels.
 """
 
 import numpy as np
 
-from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.jit import F32, I64, helper, kernel
 from lobula_kernels.lanes import load, spread, store, total
+from lobula_kernels.mirror_field import CHANNELS
 
-CHANNELS = 8
 REACH_CELLS = 8
 """How far the sweep looks to each side of an axis."""
 BAND_ROWS = 4
@@ -25,55 +23,13 @@ _ALIGN_ROWS, _ALIGN_REACH = 20, 16
 _PATCH_ROWS, _PATCH_REACH = 72, 28
 _LEAST_ROWS, _LEAST_REACH = 20, 8
 _UNIT_AREA = 512
+_CHANCE_SHARE, _CELL_COST = 0.1, 0.02
+"""A region must match by this share of its energy, and this much a cell, so that it stops at blank sky."""
+_STRIPE_DISCOUNT = 0.5
+"""A stripe that runs the whole length of a patch is symmetric, but says little."""
 _EXACT_BONUS = 0.9
 """Lets a small thing that mirrors itself exactly beat a large one that does so loosely."""
 _MARGIN = 2 * REACH_CELLS
-
-
-@kernel("void(f4[:, :, ::1], f4, f4[:, :, ::1])")
-def edge_field(picture: F32, soft: float, field: F32) -> None:
-    """Fill the inside of `field` from a three-channel picture. Gradients saturate above `soft`."""
-    if picture.shape[2] != 3 or field.shape != (picture.shape[0], picture.shape[1], CHANNELS):
-        raise ValueError("the field does not fit the picture")
-    for row in range(picture.shape[0] - 2):
-        above, level, below = picture[row], picture[row + 1], picture[row + 2]
-        for col in range(picture.shape[1] - 2):
-            cell = field[row + 1, col + 1]
-            xx = yy = xy = np.float32(0)
-            for colour in range(3):
-                falling = below[col + 2, colour] - above[col, colour]
-                rising = above[col + 2, colour] - below[col, colour]
-                across = level[col + 2, colour] - level[col, colour]
-                down = below[col + 1, colour] - above[col + 1, colour]
-                dx = np.float32(3 / 32) * (falling + rising) + np.float32(10 / 32) * across
-                dy = np.float32(3 / 32) * (falling - rising) + np.float32(10 / 32) * down
-                cell[2 * colour], cell[2 * colour + 1] = dx, dy
-                xx, yy, xy = xx + dx * dx, yy + dy * dy, xy + dx * dy
-            strength = np.sqrt(xx + yy) + np.float32(1e-6)
-            gain = np.float32(1) / (strength + soft)
-            for channel in range(6):
-                cell[channel] *= gain
-            cell[6], cell[7] = (xx - yy) * gain / strength, (xy + xy) * gain / strength
-
-
-@kernel("void(f4[:, :, ::1], f4, f4[:, :, ::1])")
-def pool_orientation(fine: F32, share: float, coarse: F32) -> None:
-    """Make `share` of a field's orientation the smoothed one of the field at twice its resolution."""
-    if not fine.shape[2] == coarse.shape[2] == CHANNELS:
-        raise ValueError("both must be fields")
-    taps = (np.float32(1), np.float32(3), np.float32(3), np.float32(1))
-    # Orientations partly cancel when pooled; 1.3 restores their usual strength.
-    gain, kept = share * np.float32(1.3 / 64), np.float32(1) - share
-    for row in range(1, min(coarse.shape[0], (fine.shape[0] - 1) // 2)):
-        for col in range(1, min(coarse.shape[1], (fine.shape[1] - 1) // 2)):
-            real = imag = np.float32(0)
-            for down in range(4):
-                for right in range(4):
-                    cell = fine[np.uint64(2 * row - 1 + down), np.uint64(2 * col - 1 + right)]
-                    real += taps[down] * taps[right] * cell[6]
-                    imag += taps[down] * taps[right] * cell[7]
-            cell = coarse[row, col]
-            cell[6], cell[7] = kept * cell[6] + gain * real, kept * cell[7] + gain * imag
 
 
 @helper
@@ -222,36 +178,62 @@ def sweep(field: F32, normal_rad: float, floor: float, peaks: F32) -> None:
 
 
 @helper
-def _fold(field: F32, pose: F32, row_step: float, folded: F32) -> None:
-    """Fold the patch about `pose` along its axis: `folded` (2, rows, reach) gets matches and energies."""
-    rows, reach = folded.shape[1:]
+def _cut_patch(field: F32, pose: F32, row_step: float, patch: F32, pairs: I64) -> None:
+    """Fill `patch` about `pose`, and `pairs` with how many cells of each row have both sides in the field."""
+    rows, reach = len(patch), patch.shape[1] // 2
     cos, sin = np.cos(pose[2]), np.sin(pose[2])
     turning, across = _turning(cos, sin), np.float32(0.5 - reach)
-    line, raw = np.zeros((2 * reach, CHANNELS), np.float32), np.zeros((2 * reach + 2, CHANNELS), np.float32)
-    folded[:] = 0
-    signed, halved = load(_WEIGHTS, 0) * load(_SIGNS, 0), load(_WEIGHTS, 0) * 0.5
+    raw = np.zeros((2 * reach + 2, CHANNELS), np.float32)
     for row in range(rows):
         along = np.float32((row - (rows - 1) / 2) * row_step)
         x, y = pose[0] + across * cos - along * sin, pose[1] + across * sin + along * cos
-        first, last = _sample_line(field, x, y, turning, raw, line)
-        # Only pairs with both cells in the picture count, or its own frame would look symmetric.
-        pairs = max(min(reach - first, last - reach), 0)
+        first, last = _sample_line(field, x, y, turning, raw, patch[row])
+        pairs[row] = max(min(reach - first, last - reach), 0)
+
+
+@helper
+def _discount_stripes(patch: F32) -> None:
+    rows, stride = len(patch), patch.shape[1] * CHANNELS
+    for col in range(0, stride, CHANNELS):
+        stripe = spread(0)
+        for at in range(col, patch.size, stride):
+            stripe += load(patch, at)
+        for at in range(col, patch.size, stride):
+            store(patch, at, load(patch, at) - stripe * (_STRIPE_DISCOUNT / rows))
+
+
+@helper
+def _fold(patch: F32, pairs: I64, folded: F32) -> None:
+    """Fold a patch along its axis: `folded` (2, rows, reach) gets matches and energies.
+
+    Cells whose partners are outside the picture are left out, or its own frame would look symmetric.
+    """
+    rows, reach = folded.shape[1:]
+    signed, halved = load(_WEIGHTS, 0) * load(_SIGNS, 0), load(_WEIGHTS, 0) * 0.5
+    folded[:] = 0
+    for row in range(rows):
+        middle, mean = (2 * row + 1) * reach, spread(0)
         # What is the same all the way across mirrors itself about any axis.
-        mean = spread(0)
-        for col in range(reach - pairs, reach + pairs):
-            mean += load(line, col * CHANNELS)
-        mean = mean * load(_EVEN, 0) / max(2 * pairs, 1)
-        for offset in range(pairs):
-            right = load(line, (reach + offset) * CHANNELS) - mean
-            left = load(line, (reach - 1 - offset) * CHANNELS) - mean
+        for col in range(middle - pairs[row], middle + pairs[row]):
+            mean += load(patch, col * CHANNELS)
+        mean = mean * load(_EVEN, 0) / max(2 * pairs[row], 1)
+        for offset in range(pairs[row]):
+            right = load(patch, (middle + offset) * CHANNELS) - mean
+            left = load(patch, (middle - 1 - offset) * CHANNELS) - mean
             folded[0, row, offset] = total(right * left * signed)
             folded[1, row, offset] = total((right * right + left * left) * halved)
 
 
 @helper
+def _patch_buffers(rows: int, reach: int) -> tuple[F32, I64, F32]:
+    patch = np.zeros((rows, 2 * reach, CHANNELS), np.float32)
+    return patch, np.zeros(rows, np.int64), np.zeros((2, rows, reach), np.float32)
+
+
+@helper
 def _align(field: F32, pose: F32) -> None:
     """Turn and shift the axis in halving steps while the match rises."""
-    folded = np.zeros((2, _ALIGN_ROWS, _ALIGN_REACH), np.float32)
+    patch, pairs, folded = _patch_buffers(_ALIGN_ROWS, _ALIGN_REACH)
     trial, best = pose.copy(), np.float32(-1e30)
     for move in range(-1, 6):
         size = 0.5 ** (move // 2) if move >= 0 else 0.0
@@ -260,7 +242,8 @@ def _align(field: F32, pose: F32) -> None:
             trial[0] = pose[0] + step * shift * np.cos(pose[2])
             trial[1] = pose[1] + step * shift * np.sin(pose[2])
             trial[2] = pose[2] + step * turn_rad
-            _fold(field, trial, 2.0, folded)
+            _cut_patch(field, trial, 2.0, patch, pairs)
+            _fold(patch, pairs, folded)
             match = folded[0].sum()
             if match > best:
                 best, pose[0], pose[1], pose[2] = match, trial[0], trial[1], trial[2]
@@ -268,7 +251,7 @@ def _align(field: F32, pose: F32) -> None:
 
 
 @helper
-def _best_region(folded: F32, area_power: float, chance: float) -> tuple[float, int, int, int]:
+def _best_region(folded: F32, area_power: float) -> tuple[float, int, int, int]:
     """The strength, first row, row count and reach of the best rectangle that straddles the axis."""
     sums = np.zeros((2, _PATCH_ROWS + 1, _PATCH_REACH), np.float32)
     for plane in range(2):
@@ -285,26 +268,28 @@ def _best_region(folded: F32, area_power: float, chance: float) -> tuple[float, 
                 match = sums[0, first + rows, reach - 1] - sums[0, first, reach - 1]
                 energy = sums[1, first + rows, reach - 1] - sums[1, first, reach - 1]
                 exactness = np.float32(_EXACT_BONUS) * match / (energy + np.float32(5))
-                strength = scale * (match - chance * energy) / (np.float32(1) - exactness)
+                chance = np.float32(_CHANCE_SHARE) * energy + np.float32(_CELL_COST * rows * reach)
+                strength = scale * (match - chance) / (np.float32(1) - exactness)
                 if strength > best[0]:
                     best = strength, first, rows, reach
     return float(best[0]), best[1], best[2], best[3]
 
 
-@kernel("UniTuple(f4, 3)(f4[:, :, ::1], f4, f4, f4[::1])")
-def examine(field: F32, area_power: float, chance: float, pose: F32) -> tuple[float, float, float]:
+@kernel("UniTuple(f4, 3)(f4[:, :, ::1], f4, f4[::1])")
+def examine(field: F32, area_power: float, pose: F32) -> tuple[float, float, float]:
     """Move `pose` (x, y, normal) to the middle of the symmetric region there.
 
     Returns the region's strength, half length and half width. A region's matches are divided by its area to
-    the `area_power`: at 0 it takes in all that matches, and at 1 only the best edge. Edges count in its favour once
-    the `chance` share of their energy matches.
+    the `area_power`: at 0 it takes in all that matches, and at 1 only the best edge.
     """
     if field.shape[2] != CHANNELS or pose.size != 3:
         raise ValueError("the field or the pose has the wrong shape")
     _align(field, pose)
-    folded = np.zeros((2, _PATCH_ROWS, _PATCH_REACH), np.float32)
-    _fold(field, pose, 1.0, folded)
-    strength, first, rows, reach = _best_region(folded, area_power, chance)
+    patch, pairs, folded = _patch_buffers(_PATCH_ROWS, _PATCH_REACH)
+    _cut_patch(field, pose, 1.0, patch, pairs)
+    _discount_stripes(patch)
+    _fold(patch, pairs, folded)
+    strength, first, rows, reach = _best_region(folded, area_power)
     along = first + (rows - _PATCH_ROWS) / 2
     pose[0] -= along * np.sin(pose[2])
     pose[1] += along * np.cos(pose[2])

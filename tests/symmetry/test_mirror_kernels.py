@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from lobula_kernels import mirror
+from lobula_kernels import mirror, mirror_field
 
 
 def field_of(picture, soft=6.0):
-    field = np.zeros((*picture.shape[:2], mirror.CHANNELS), np.float32)
-    mirror.edge_field(picture, soft, field)
+    field = np.zeros((*picture.shape[:2], mirror_field.CHANNELS), np.float32)
+    mirror_field.edge_field(picture, soft, field)
     return field
 
 
@@ -32,7 +32,7 @@ def test_pooling_matches_numpy():
     pooled = cv2.sepFilter2D(fine[..., 6:].copy(), -1, taps, taps, anchor=(1, 1))[::2, ::2]
     wanted[1:-1, 1:-1, 6:] = (0.3 * coarse[..., 6:] + 0.7 * 1.3 * pooled)[1:-1, 1:-1]
 
-    mirror.pool_orientation(fine, 0.7, coarse)
+    mirror_field.pool_orientation(fine, 0.7, coarse)
 
     np.testing.assert_allclose(coarse, wanted, rtol=1e-5)
 
@@ -79,9 +79,7 @@ def test_examine_moves_to_the_symmetric_region():
     picture[50:90, 44:76] = np.hstack([half, half[:, ::-1]])
     pose = np.array([60.2, 62, 0.05], np.float32)
 
-    _, half_length, half_width = mirror.examine(
-        field_of(cv2.GaussianBlur(picture, (0, 0), 1), 1.0), 0.2, 0.15, pose
-    )
+    _, half_length, half_width = mirror.examine(field_of(cv2.GaussianBlur(picture, (0, 0), 1), 1.0), 0.2, pose)
 
     assert pose[:2] == pytest.approx((59.5, 69.5), abs=2)
     assert (pose[0], pose[2] * 10) == pytest.approx((59.5, 0), abs=0.3)
@@ -92,4 +90,4 @@ def test_wrong_shapes_are_refused():
     with pytest.raises(ValueError, match="shape"):
         mirror.sweep(noise(9, 9, 4), 0.0, 1.0, np.zeros((1, 3), np.float32))
     with pytest.raises(ValueError, match="fit"):
-        mirror.edge_field(noise(9, 9, 3), 1.0, noise(9, 8, 8))
+        mirror_field.edge_field(noise(9, 9, 3), 1.0, noise(9, 8, 8))

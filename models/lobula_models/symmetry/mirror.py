@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from lobula_kernels import mirror
+from lobula_kernels import mirror, mirror_field
 from lobula_kernels.jit import F32, F64, U8
 from lobula_models.frame import Frame
 from lobula_models.symmetry.result import Detection
 
-DEFAULT_THRESHOLD = 0.55
+DEFAULT_THRESHOLD = 0.5
 WORK_PIXELS = 280 * 280
 """Every picture is scaled to this area first, so the work is the same at any size."""
 LEVELS = 9
@@ -30,13 +30,13 @@ EDGE_SOFTNESS = 6.0
 FAINT_ENERGY = 80.0
 POOLED_SHARE = 0.7
 """How much of a level's orientation comes from finer levels, which see thin lines and texture."""
-RANKING_TERMS = 0.35, 0.1
-GROWING_TERMS = 0.0, 0.25
-"""The area power and the chance share of `mirror.examine`."""
+RANKING_AREA_POWER = 0.35
+CORE_CELLS = 14
+"""A core with this radius has room to shrink and to grow in a patch."""
 SIZE_POWER = 0.7
 """A larger thing has had more chances to be asymmetric, so the same match counts for more."""
 SUPPORT_WEIGHT = 0.3
-HALF_SCORE_STRENGTH = 1.0
+HALF_SCORE_STRENGTH = 0.65
 _OPPONENT_FROM_BGR = np.array([[0.114, 0.587, 0.299], [0, -1.5, 1.5], [1.5, -0.75, -0.75]], np.float32)
 
 
@@ -74,10 +74,12 @@ def _edge_fields(finest: F32) -> list[F32]:
     for level in range(LEVELS):
         if level >= OCTAVE:
             pictures.append(_shrunk(pictures[level - OCTAVE], 2))
-        field = np.zeros((*pictures[level].shape[:2], mirror.CHANNELS), np.float32)
-        mirror.edge_field(np.asarray(cv2.GaussianBlur(pictures[level], (3, 3), 0.6)), EDGE_SOFTNESS, field)
+        field = np.zeros((*pictures[level].shape[:2], mirror_field.CHANNELS), np.float32)
+        mirror_field.edge_field(
+            np.asarray(cv2.GaussianBlur(pictures[level], (3, 3), 0.6)), EDGE_SOFTNESS, field
+        )
         if level >= OCTAVE:
-            mirror.pool_orientation(fields[level - OCTAVE], POOLED_SHARE, field)
+            mirror_field.pool_orientation(fields[level - OCTAVE], POOLED_SHARE, field)
         fields.append(field)
     return fields
 
@@ -106,11 +108,11 @@ def _alike(one: _Region, other: _Region, distance: float) -> bool:
     return abs(one.middle - other.middle) < distance and abs(math.sin(one.normal_rad - other.normal_rad)) < 0.2
 
 
-def _examine(fields: list[F32], start: _Region, level: int, terms: tuple[float, float]) -> _Region:
+def _examine(fields: list[F32], start: _Region, level: int, area_power: float) -> _Region:
     cell = _cell(level)
     place = start.middle / cell
     pose = np.array([place.real - 0.5, place.imag - 0.5, start.normal_rad], np.float32)
-    strength, half_length, half_width = mirror.examine(fields[level], *terms, pose)
+    strength, half_length, half_width = mirror.examine(fields[level], area_power, pose)
     x, y, normal_rad = pose.tolist()
     radius = cell * math.sqrt(4 * half_length * half_width / math.pi)
     return _Region(complex(x + 0.5, y + 0.5) * cell, normal_rad, level, strength * cell**SIZE_POWER, radius)
@@ -118,7 +120,8 @@ def _examine(fields: list[F32], start: _Region, level: int, terms: tuple[float, 
 
 def _grown(fields: list[F32], core: _Region) -> _Region:
     """The whole of the thing, of which the ranking saw the most symmetric part. Its axis stays."""
-    whole = _examine(fields, core, core.level + 1, GROWING_TERMS)
+    level = round(OCTAVE * math.log2(core.radius / CORE_CELLS))
+    whole = _examine(fields, core, min(max(level, 0), LEVELS - 1), area_power=0.0)
     along = cmath.rect(1, core.normal_rad + math.pi / 2)
     return replace(
         core, middle=core.middle + along * ((whole.middle - core.middle) / along).real, radius=whole.radius
@@ -146,7 +149,7 @@ def find_mirrors(frame: Frame, threshold: float | None = None) -> list[Detection
     if min(width, height) * min(zoom, 1) < 2 * mirror.REACH_CELLS:
         return []
     fields = _edge_fields(_finest(frame.image, zoom))
-    regions = [_examine(fields, start, start.level - OCTAVE, RANKING_TERMS) for start in _propose(fields)]
+    regions = [_examine(fields, start, start.level - OCTAVE, RANKING_AREA_POWER) for start in _propose(fields)]
     if not regions:
         return []
     found: list[Detection] = []
