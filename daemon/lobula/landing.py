@@ -16,6 +16,7 @@ from lobula_kernels.jit import U8
 from lobula_models.pad.design import pad_picture
 from lobula_models.sim.airfield import FOV_DEG, FlightPlan
 from lobula_models.sim.multirotor import LANDED_HEIGHT_M, STEP_S, Multirotor
+from lobula_models.sim.pose import Path
 from lobula_models.sim.render import Optics, Renderer
 from lobula_models.sim.world import World
 
@@ -46,6 +47,8 @@ class FlightState:
     flow_fused: int
     texts: tuple[str, ...]
     """What the pilot has been told."""
+    path: Path
+    """The true pose in the last two seconds."""
 
     @property
     def landed(self) -> bool:
@@ -96,6 +99,7 @@ def fly(
                 intake.has_target,
                 intake.flow_fused,
                 (*autopilot.texts,),
+                vehicle.pose,
             )
             watch(state)
             if state.landed or error_m > _RUNAWAY_M or state.t_s >= (plan.hover_s or _LONGEST_LANDING_S):
@@ -114,7 +118,8 @@ def show_landing(config: Config | None = None, status: TextIO = sys.stderr) -> F
     config = flight_config(plan, config)
     print(
         f"A simulated {plan.autopilot} lands from {plan.start.height_m:g} m among decoys, "
-        f"in {abs(plan.wind_m_s):.1f} m/s of wind with gusts. The camera is {1000 * plan.latency_s:.0f} ms late.",
+        f"in {abs(plan.wind_m_s):.1f} m/s of wind with gusts. "
+        f"The camera is {1000 * plan.latency_s:.0f} ms late.",
         file=status,
     )
     rig = partial(LockStepRig, config, chosen_specs(config), plan.size)

@@ -1,6 +1,7 @@
 """The autopilot as the bridge knows it: who it is, its clock, and what it reports."""
 
 import logging
+import math
 from collections import Counter, deque
 
 from lobula.bridge.clock import AutopilotClock
@@ -19,6 +20,7 @@ _STREAM_CHECK_S = 2.0
 _SILENT_NS = 3 * SECOND_NS
 _REBOOT_MS = 1000
 _QUALITY_INVALID = 1
+_FARTHEST_M = 100_000
 # Some of these name an autopilot in their heartbeats although they are none.
 _NOT_VEHICLES = {
     mavlink.MAV_TYPE_GCS,
@@ -113,12 +115,13 @@ class Autopilot:
                 self._start_afresh()
             self._boot_ms = packet.time_boot_ms
             angles = packet.roll, packet.pitch, packet.yaw
-            if all(abs(angle) < 10 for angle in angles):
+            if all(abs(angle) <= math.tau for angle in angles):
                 rates = euler_rates(angles, (packet.rollspeed, packet.pitchspeed, packet.yawspeed))
                 self.attitude_rad.add(self.clock.stamp(packet.time_boot_ms, now_ns), angles, rates)
         elif kind == _POSITION:
-            t_ns = self.clock.stamp(packet.time_boot_ms, now_ns)
-            self.position_m.add(t_ns, (packet.x, packet.y, packet.z), (packet.vx, packet.vy, packet.vz))
+            place, speed = (packet.x, packet.y, packet.z), (packet.vx, packet.vy, packet.vz)
+            if math.hypot(*place, *speed) < _FARTHEST_M:
+                self.position_m.add(self.clock.stamp(packet.time_boot_ms, now_ns), place, speed)
         elif packet.orientation != mavlink.MAV_SENSOR_ROTATION_PITCH_270:
             return
         elif _valid_range(packet):

@@ -80,9 +80,10 @@ class Bridge:
         if self._connection != self.autopilot.connections:
             self._connection, self._each_second = self.autopilot.connections, Every(1.0)
             self._announcer.start_afresh()
-        if self.gate.health or now_ns - self._started_ns > _GRACE_NS:
-            for feed in self._feeds.values():
-                feed.send(now_ns)
+        for feed in self._feeds.values():
+            feed.send(now_ns)
+        if not self.gate.health and now_ns - self._started_ns < _GRACE_NS:
+            self._announcer.start_afresh()
         # What the aircraft steers by has left. The rest can take its time.
         for message, t_ns in self._motions:
             self._odometer.take(message, t_ns, now_ns)

@@ -72,7 +72,7 @@ class FlowFeed(Feed):
 
     def _why_unknown(self, message: Fields, quality: float) -> str:
         if quality < self._context.settings.min_quality:
-            return str(message.get("reason") or "low quality")
+            return str(message.get("reason") or "low quality").replace("_", " ")
         return UNCALIBRATED if message.get("flow_rad") is None else "out of range"
 
     def send(self, now_ns: int) -> None:
@@ -80,7 +80,7 @@ class FlowFeed(Feed):
         # A sum leaves only as a frame completes it, so that the delay is the same each time.
         fresh, self._fresh = self._fresh, False
         if (refusal := context.gate.steering_refusal(now_ns)) or profile is None:
-            self._sum = _Sum()
+            self._sum, self._heard_ns = _Sum(), now_ns
             self._withhold(refusal or "", now_ns)
             return
         waited_s = (now_ns - self._tried_ns) / 1e9

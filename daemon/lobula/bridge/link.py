@@ -155,11 +155,11 @@ class SerialLink(Link):
         import serial
 
         try:
-            port = serial.Serial(self.address, self._baud, timeout=0, exclusive=True)
+            # Without `inter_byte_timeout`, an empty port would read as one that has been unplugged.
+            return serial.Serial(self.address, self._baud, timeout=0, inter_byte_timeout=0, exclusive=True)
         except (serial.SerialException, termios.error, ValueError) as error:
             code = getattr(error, "errno", None) or errno.EINVAL
             raise OSError(code, os.strerror(code)) from None
-        return port
 
     def _discard_unsent(self) -> None:
         with contextlib.suppress(termios.error):

@@ -38,6 +38,7 @@ class TargetFeed(Feed):
         context, profile = self._context, self._context.autopilot.profile
         newest, self._newest = self._newest, None
         if (refusal := context.gate.steering_refusal(now_ns)) or profile is None:
+            self._heard_ns = now_ns
             self._withhold(refusal or "", now_ns)
         elif newest is None:
             if now_ns - self._heard_ns > _SILENCE_NS:

@@ -17,6 +17,7 @@ LEAST_RATE_RAD_S = 0.1
 _DELAYS_S = np.arange(-0.05, 0.4005, 0.001)
 _LEAST_STEPS = 60
 _MOST_UNEXPLAINED = 0.35
+_CLEARLY_WORSE = 1.5
 _MOST_LOPSIDED = 0.2
 _SNAP_DEG = 3.0
 
@@ -52,14 +53,7 @@ def fit_rocking(steps: F64, gyro: F64) -> RockFit:
     ]
     if len(steps) < _LEAST_STEPS:
         raise InputError("too little flow; hold the vehicle about 1 m over a well lit floor with a pattern")
-    turned = np.cumsum(np.diff(gyro[:, :1], axis=0) * (gyro[1:, 1:] + gyro[:-1, 1:]) / 2, axis=0)
-    fits = [_fit(steps, gyro[1:, 0], turned, delay_s) for delay_s in _DELAYS_S]
-    best = int(np.argmin([unexplained for _, unexplained in fits]))
-    matrix, unexplained = fits[best]
-    if unexplained > _MOST_UNEXPLAINED or best in (0, len(fits) - 1):
-        raise InputError(
-            "the flow does not follow the gyro; turn the vehicle about the camera, without carrying it"
-        )
+    matrix, unexplained, delay_s = _best_fit(steps, gyro)
     mirrored = bool(np.linalg.det(matrix) < 0)
     (u_roll, u_pitch), (v_roll, v_pitch) = matrix * [[-1 if mirrored else 1], [1]]
     turn, lopsided = (
@@ -73,7 +67,26 @@ def fit_rocking(steps: F64, gyro: F64) -> RockFit:
     measured_deg = math.degrees(math.atan2(turn.imag, turn.real)) % 360
     square_deg = 90.0 * round(measured_deg / 90)
     mount_deg = square_deg % 360 if abs(measured_deg - square_deg) <= _SNAP_DEG else round(measured_deg, 1)
-    return RockFit(mount_deg, measured_deg, mirrored, abs(turn), float(_DELAYS_S[best]), unexplained)
+    return RockFit(mount_deg, measured_deg, mirrored, abs(turn), delay_s, unexplained)
+
+
+def _best_fit(steps: F64, gyro: F64) -> tuple[F64, float, float]:
+    """The matrix, the share of the flow that it leaves unexplained, and the delay."""
+    turned_rad = np.cumsum(np.diff(gyro[:, :1], axis=0) * (gyro[1:, 1:] + gyro[:-1, 1:]) / 2, axis=0)
+    fits = [_fit(steps, gyro[1:, 0], turned_rad, delay_s) for delay_s in _DELAYS_S]
+    best = int(np.argmin([unexplained for _, unexplained in fits]))
+    matrix, unexplained = fits[best]
+    if unexplained > _MOST_UNEXPLAINED or best in (0, len(fits) - 1):
+        raise InputError(
+            "the flow does not follow the gyro; turn the vehicle about the camera, without carrying it"
+        )
+    # In even rocking, a camera turned half round looks just like one that is half a swing late.
+    reversed_fits = [left for other, left in fits if (other * matrix).sum(axis=0).min() < 0]
+    if min(reversed_fits, default=1.0) < _CLEARLY_WORSE * unexplained + 0.05:
+        raise InputError(
+            "the rocking was too even to tell the sign from the delay; rock more slowly, and vary the pace"
+        )
+    return matrix, unexplained, float(_DELAYS_S[best])
 
 
 def _fit(steps: F64, times_s: F64, turned_rad: F64, delay_s: float) -> tuple[F64, float]:

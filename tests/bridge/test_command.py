@@ -1,0 +1,151 @@
+import contextlib
+import signal
+import struct
+import threading
+import time
+
+import pytest
+from pymavlink.dialects.v20 import common as mavlink
+
+from lobula.bridge.probe import Heard, listen_for_autopilot
+from lobula.cli.main import execute
+from tests.bridge.bench import ARDUPILOT, PX4, SYSTEM, FakeAutopilot, TerminalEnd, UdpEnd, eventually
+from tests.support import PATIENCE_S, free_endpoint, started
+
+
+@contextlib.contextmanager
+def answering(kind, parameters, end=UdpEnd):
+    autopilot, stop = FakeAutopilot(end(), kind), threading.Event()
+
+    def serve():
+        while not stop.wait(0.01):
+            autopilot.beat()
+            for packet in autopilot.listen(0):
+                if packet.get_type() == "PARAM_REQUEST_READ" and packet.param_id in parameters:
+                    value, form = parameters[packet.param_id], mavlink.MAV_PARAM_TYPE_REAL32
+                    if isinstance(value, int):
+                        form = mavlink.MAV_PARAM_TYPE_INT32
+                        value = struct.unpack("f", struct.pack("i", value))[0] if kind == PX4 else value
+                    autopilot.out.param_value_send(packet.param_id.encode(), value, form, 1, 0)
+
+    thread = threading.Thread(target=serve)
+    thread.start()
+    try:
+        yield autopilot
+    finally:
+        stop.set()
+        thread.join()
+        autopilot.end.close()
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameters", "wanted"),
+    [
+        (
+            ARDUPILOT,
+            {
+                "FLOW_TYPE": 5,
+                "FLOW_ORIENT_YAW": 9000,
+                "EK3_FLOW_DELAY": 10,
+                "PLND_LAG": 0.02,
+                "EK3_SRC1_VELXY": 3,
+            },
+            [
+                "FLOW_TYPE 5 5 ok",
+                "FLOW_ORIENT_YAW 9000 0 change",
+                "EK3_FLOW_DELAY 10 55 change",
+                "PLND_LAG 0.02 0.055 change",
+                "EK3_SRC1_VELXY 3 5 consider",
+                "PLND_TYPE - 1 absent",
+            ],
+        ),
+        (
+            PX4,
+            {"EKF2_OF0_CTRL": 1, "EKF2_OF_QMIN": 1, "EKF2_OF_DELAY": 50.0, "SENS_FLOW_ROT": 6},
+            [
+                "EKF2_OF0_CTRL 1 1 ok",
+                "EKF2_OF_QMIN 1 60 ok",
+                "EKF2_OF_DELAY 50 55 ok",
+                "SENS_FLOW_ROT 6 0 change",
+            ],
+        ),
+    ],
+)
+def test_check_says_what_to_change_and_writes_nothing(kind, parameters, wanted, tmp_path, capsys):
+    (tmp_path / "saved.toml").write_text("[rock]\ndelay_ms = 55")
+    with answering(kind, parameters) as autopilot:
+        assert (
+            execute(["bridge", autopilot.end.address, "--check", "--calibration", str(tmp_path / "saved.toml")])
+            == 0
+        )
+
+    printed = [" ".join(line.split()[:4]) for line in capsys.readouterr().out.splitlines()]
+    assert set(wanted) <= set(printed)
+    assert {packet.get_type() for packet in autopilot.heard} == {"HEARTBEAT", "PARAM_REQUEST_READ"}
+
+
+def test_listening_for_a_heartbeat():
+    with answering(PX4, {}, TerminalEnd) as autopilot:
+        assert listen_for_autopilot(autopilot.end.address, timeout_s=30) == Heard("PX4", SYSTEM, armed=False)
+    with contextlib.closing(UdpEnd()) as silent:
+        assert listen_for_autopilot(silent.address, timeout_s=0.1) is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "no link"),
+        (["x", "--simulator"], "--allow-replay"),
+        (["x", "--send", "arm"], "choose from"),
+        (["x", "--camera-id", "191"], "both 191"),
+        (["x"], "not a serial port"),
+    ],
+)
+def test_bad_usage(arguments, cause, capsys):
+    assert execute(["bridge", *arguments, "--from", free_endpoint()]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_real_processes_over_a_terminal_through_a_restart_of_the_daemon():
+    endpoint = free_endpoint()
+    run = (
+        "run",
+        "sim:",
+        "--size",
+        "160x120",
+        "--fps",
+        30,
+        "--stages",
+        "motion",
+        "--realtime",
+        "--loop",
+        "--fov",
+        70,
+        "--mount",
+        0,
+        "--publish",
+        endpoint,
+    )
+    with (
+        contextlib.closing(TerminalEnd()) as end,
+        started("bridge", end.address, "--from", endpoint, "--allow-replay") as bridge,
+    ):
+        autopilot = FakeAutopilot(end)
+
+        def flow_is(known):
+            autopilot.beat()
+            autopilot.listen(0)
+            time.sleep(0.05)
+            return len(autopilot.flows) > 3 and all(
+                bool(flow.quality) == known for flow in autopilot.flows[-3:]
+            )
+
+        eventually(lambda: autopilot.listen(0), PATIENCE_S)
+        for _ in range(2):
+            with started(*run):
+                eventually(lambda: flow_is(known=True), PATIENCE_S)
+            eventually(lambda: flow_is(known=False))
+        bridge.send_signal(signal.SIGTERM)
+
+        assert bridge.wait(PATIENCE_S) == 0
+        assert b"found ArduPilot" in bridge.stderr.read()
