@@ -56,7 +56,8 @@ def run(data: Path | None) -> list[Table]:
         rows.append([
             f"{timing.size[0]}x{timing.size[1]}, {fps} fps, {name}",
             timing.cpu_ms_per_frame, peer_ms, peer_ms / timing.cpu_ms_per_frame, p50_ms, p99_ms,
-            100 * max(stage.dropped for stage in stages) / timing.frames, timing.health.memory_mib, timing.start_s,
+            100 * max(stage.dropped for stage in stages) / timing.frames,
+            timing.health.memory_mib, timing.start_s,
         ])  # fmt: skip
     header = ["Frames", "CPU ms", "Alternative ms", "Ratio", "p50 ms", "p99 ms", "Dropped %", "MiB", "Start s"]
     return [Table("Per frame:", header, rows)]

@@ -17,7 +17,7 @@ from lobula.recording.exports import flown_path
 from lobula.recording.segment import Segment
 from lobula.recording.series import LogSeries, NamedSeries
 from lobula.recording.settings import RecordSettings
-from lobula.ring import FrameRing
+from lobula.ring import FrameRing, SharedFrame
 from lobula.timeline import Timeline, image_move
 from tests.daemon.rig import STEP_PX, FakeCamera, forward_flight, results, running, stand_in, write_video
 from tests.support import free_endpoint, json_lines, lobula, started, wait_for
@@ -98,13 +98,17 @@ def test_after_kill_9_a_paced_flight_replays_with_its_skips_and_requests(video, 
         assert ours == theirs[: len(ours)]
 
 
-def test_a_file_cut_anywhere_gives_what_it_has(flight, tmp_path, caplog):
-    data, counts = flight[0].read_bytes(), []
+def test_a_file_cut_anywhere_gives_what_it_has(tmp_path, caplog):
+    series = NamedSeries(tmp_path / "whole.mcap", RecordSettings(), "run", {})
+    for index, image in enumerate(forward_flight()):
+        series.write(partial(Segment.add_frame, frame=SharedFrame(index, index, image), time_ns=index), index)
+        series.flush()
+    series.finish()
+    data, counts = (tmp_path / "whole.mcap").read_bytes(), []
     for share in (0.3, 0.6, 0.9):
         (tmp_path / "cut.mcap").write_bytes(data[: int(share * len(data))])
         counts.append(len(list(Recording(tmp_path / "cut.mcap").frames())))
-    assert counts == sorted(counts)
-    assert counts[-1] > 0
+    assert counts == pytest.approx([7, 14, 21], abs=1)
     assert "truncated" in caplog.text
 
 

@@ -29,17 +29,16 @@ def advice(timing: Timing) -> str:
     name = f"{timing.size[0]}x{timing.size[1]}"
     if not in_budget(timing):
         worst_ms = max(stage.to_publish.p99_ms for stage in _budgeted(timing).values())
-        return f"{name} misses the budget; it needs --budget-ms {1.2 * worst_ms:.3g}, fewer stages or a smaller size"
+        return f"{name} misses the budget; give it --budget-ms {1.2 * worst_ms:.3g} or a smaller size"
     slowest_ms = max((stage.compute.p50_ms for stage in _budgeted(timing).values()), default=0)
     period_ms = max(slowest_ms, timing.cpu_ms_per_frame / (os.cpu_count() or 1), 1e-3) / _USABLE_SHARE
-    return (
-        f"{name} meets the budget; by its CPU time it should hold up to {1000 / period_ms:.0f} frames a second"
-    )
+    return f"{name} meets the budget; by its CPU time it should hold up to {1000 / period_ms:.0f} fps"
 
 
 def table_lines(timing: Timing) -> Iterator[str]:
     health = timing.health
-    yield f"{timing.size[0]}x{timing.size[1]} at {timing.fps:.0f} fps, {timing.frames} frames, budget {health.budget_ms:g} ms"
+    width, height = timing.size
+    yield f"{width}x{height} at {timing.fps:.0f} fps, {timing.frames} frames, budget {health.budget_ms:g} ms"
     yield f"{'ms':<30}{'p50':>8}{'p99':>8}{'max':>8}{'dropped':>9}{'late':>6}"
     for name, stage in timing.stages.items():
         rows = {
@@ -50,10 +49,11 @@ def table_lines(timing: Timing) -> Iterator[str]:
         for what, spread in rows.items():
             counts = f"{stage.dropped:>9}{stage.late:>6}" if spread is stage.to_publish else ""
             yield f"{name:<10}{what:<20}{spread.p50_ms:8.2f}{spread.p99_ms:8.2f}{spread.max_ms:8.2f}{counts}"
+    core_percent = timing.cpu_ms_per_frame * timing.fps / 10
     temperature = "not reported" if health.temperature_c is None else f"{health.temperature_c:.0f} C"
     throttling = {None: "not reported", True: "YES", False: "no"}[health.throttled]
     yield (
-        f"CPU {timing.cpu_ms_per_frame:.2f} ms a frame ({timing.cpu_ms_per_frame * timing.fps / 10:.0f}% of a core), "
+        f"CPU {timing.cpu_ms_per_frame:.2f} ms a frame ({core_percent:.0f}% of a core), "
         f"memory {health.memory_mib:.0f} MiB, temperature {temperature}, throttling {throttling}"
     )
 
