@@ -20,8 +20,8 @@ from lobula_models.symmetry.still import SymmetryDetector
 GROUND = cv2.cvtColor(procedural_ground(4, 512)[:300, :400], cv2.COLOR_GRAY2BGR)
 
 
-def scene(x, y, size_px, axis_rad, seed=1):
-    return with_bilateral_thing(np.random.default_rng(seed), GROUND, x, y, size_px, axis_rad)
+def scene(x, y, size_px, axis_rad, seed=1, ground=GROUND):
+    return with_bilateral_thing(np.random.default_rng(seed), ground, x, y, size_px, axis_rad)
 
 
 def is_right(found, x, y, size_px, axis_rad):
@@ -45,7 +45,8 @@ def test_things_are_found_at_any_place_angle_and_size():
 @pytest.mark.parametrize("zoom", [0.4, 1, 6])
 @pytest.mark.parametrize("conversion", [cv2.COLOR_BGR2GRAY, cv2.COLOR_BGR2BGRA])
 def test_answers_are_in_the_pictures_own_pixels(zoom, conversion):
-    picture = cv2.resize(cv2.cvtColor(scene(290, 100, 130, 2.2), conversion), None, fx=zoom, fy=zoom)
+    on_dark_ground = scene(290, 100, 130, 2.2, ground=GROUND // 2)
+    picture = cv2.resize(cv2.cvtColor(on_dark_ground, conversion), None, fx=zoom, fy=zoom)
 
     best = find_mirrors(still_frame(picture))[0]
 

@@ -31,8 +31,8 @@ FAINT_ENERGY = 80.0
 POOLED_SHARE = 0.7
 """How much of a level's orientation comes from finer levels, which see thin lines and texture."""
 RANKING_AREA_POWER = 0.35
-CORE_CELLS = 14
-"""A core with this radius has room to shrink and to grow in a patch."""
+CORE_CELLS = 11
+"""A core with this radius has room to grow threefold in a patch."""
 SIZE_POWER = 0.7
 """A larger thing has had more chances to be asymmetric, so the same match counts for more."""
 SUPPORT_WEIGHT = 0.3
