@@ -5,8 +5,8 @@ without `--data`), with noise and soft focus. Both sheets get the same ground, p
 its centre within 3% of the side, or 2 px. Sides are 50 to 160 px unless said. `far` is 20 to 32 px; `blurred`
 is a straight smear and `out of focus` a square blur, each a fifth of the side, at 40 to 140 px; `covered` hides
 30% under a half plane, strip, disc, square or blotches anywhere; `overflowing` is 260 to 900 px; `tilted` is 35
-to 45 degrees; `shadowed` takes half to three quarters of the light from a part; `faint` has 20 to 40 grey levels
-of contrast. The seeds are not those that the recogniser was tuned on.
+to 45 degrees; `shadowed` takes half to three quarters of the light from a part; `faint` has 20 to 40 grey
+levels of contrast. The seeds are not those that the recogniser was tuned on.
 
 Descents run through the whole stage at 320x240, from 8 m to 0.1 m over a 0.7 m pad with three decoys 1 m from
 it, snapping between leans of 11 degrees, with random mountings, half of them mirrored and half with barrel
@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from bench_arm.harness import Table
+from bench_arm.harness import Table, dataset
 from bench_arm.peers.aruco import ArucoPeer, aruco_picture
 from lobula.pictures import PICTURE_SUFFIXES, list_pictures, read_picture
 from lobula_kernels.jit import U8
@@ -131,7 +131,7 @@ def _targets() -> Table:
 
 
 def _helipad(data: Path) -> Table:
-    frames, rows = [read_picture(path) for path in list_pictures(data / "symmetry" / "helipad")], []
+    frames, rows = [read_picture(path) for path in list_pictures(dataset(data, "symmetry/helipad"))], []
     with TemporaryDirectory() as folder:
         for teacher in (0, 1, 2):
             learn_pad(frames[teacher]).save(model := Path(folder) / "pad.npz")
@@ -145,7 +145,9 @@ def _helipad(data: Path) -> Table:
 
 
 def run(data: Path | None) -> list[Table]:
-    folders = [data / name for name in ("textures", "aerial", "backgrounds")] if data else []
+    folders = (
+        [dataset(data, f"{name}/images") for name in ("textures", "aerial", "backgrounds")] if data else []
+    )
     grounds = [to_gray(read_picture(path)) for folder in folders for path in list_pictures(folder)]
     grounds = grounds or [procedural_ground(seed) for seed in range(8)]
     with TemporaryDirectory() as folder:

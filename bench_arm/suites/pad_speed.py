@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench_arm.harness import Table, side_by_side_ms
+from bench_arm.harness import Table, dataset, side_by_side_ms
 from bench_arm.peers.aruco import ArucoPeer, aruco_picture
 from lobula.pictures import list_pictures, read_picture
 from lobula_kernels.jit import U8
@@ -70,7 +70,7 @@ def run(data: Path | None) -> list[Table]:
     if data is None:
         rows = [_row("procedural", [procedural_ground(seed) for seed in range(4)])]
     else:
-        paths = {name: list_pictures(data / name) for name in ("textures", "aerial")}
+        paths = {name: list_pictures(dataset(data, f"{name}/images")) for name in ("textures", "aerial")}
         rows = [
             _row(name, [read_picture(path) for path in found[:: len(found) // CLIPS][:CLIPS]])
             for name, found in paths.items()

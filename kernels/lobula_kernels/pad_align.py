@@ -104,8 +104,8 @@ def _weigh_blocks(work: F32, width: int) -> float:
                 misfit = max(pp * shrink * shrink - dd, f32(0))
                 weight = f32(_MISFIT_FLOOR) / math.sqrt(misfit + f32(_MISFIT_FLOOR**2))
                 weight *= dd / (dd + misfit)
-                matched += n * dd * dd / (dd + misfit)
-            total += n * dd
+                matched += float(n * dd * dd / (dd + misfit))
+            total += float(n * dd)
             for row in range(BLOCK):
                 start = np.uint64(first + row * width)
                 for col in range(BLOCK):
@@ -180,7 +180,7 @@ def _apply(step: F64, reach: float, h: F64, blur: F64) -> float:
     """Take the step, and return how far it moves a sample `reach` from the middle."""
     linear = math.sqrt((step[0] ** 2 + step[1] ** 2 + step[3] ** 2 + step[4] ** 2) / 2)
     moved = math.hypot(step[2], step[5]) + reach * (linear + reach * math.hypot(step[6], step[7]))
-    if not math.isfinite(moved + step[8] + step[9] + step[10]):
+    if not abs(moved + step[8] + step[9] + step[10]) < 1e12:  # Also NaN.
         return 0.0
     gain = min(_OVERSTEP, 3 / (moved + 1e-9))
     for row in range(3):

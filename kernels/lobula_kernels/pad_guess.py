@@ -100,7 +100,7 @@ def _solve_shape(scratch: F32) -> tuple[float, float, float, float]:
     shrink = MAX_SHAPE / max(math.hypot(fit_a, fit_b), MAX_SHAPE)
     fit_a, fit_b = fit_a * shrink, fit_b * shrink
     pull_x, pull_y = ip * pe + im * qe - pa * fit_a - pb * fit_b, im * pe + iq * qe - qa * fit_a - qb * fit_b
-    return fit_a, fit_b, pull_x, pull_y
+    return float(fit_a), float(fit_b), float(pull_x), float(pull_y)
 
 
 @helper
@@ -141,8 +141,8 @@ def _unwrap(
             polar[ring, spoke] = value
     mean, samples = total / weights, polar.ravel()
     limit = f32(clip) * math.sqrt(max(squares / weights - mean * mean, f32(0)))
-    for i in range(samples.size):
-        samples[i] = f32(0) if samples[i] < 0 else min(max(samples[i] - mean, -limit), limit)
+    for k in range(samples.size):
+        samples[k] = f32(0) if samples[k] < 0 else min(max(samples[k] - mean, -limit), limit)
 
 
 @helper
@@ -208,8 +208,8 @@ def _peak(scores: F32) -> tuple[float, float, float]:
         if flat[i] > best:
             best, top = flat[i], i
     turn, shift = top // SHIFTS, top % SHIFTS
-    further = _vertex(flat[top - 1], best, flat[top + 1]) if 0 < shift < SHIFTS - 1 else 0.0
-    round_more = _vertex(scores[turn - 1, shift], best, scores[(turn + 1) % SPOKES, shift])
+    further = _vertex(flat[top - 1], flat[top], flat[top + 1]) if 0 < shift < SHIFTS - 1 else 0.0
+    round_more = _vertex(scores[turn - 1, shift], flat[top], scores[(turn + 1) % SPOKES, shift])
     return float(best), shift + further, (turn + round_more) * 2 * math.pi / SPOKES
 
 

@@ -6,13 +6,13 @@ pixel (col, row) * `cell_px`. A patch's *local* coordinates are the plane's, shi
 samples from the patch's middle.
 """
 
-import math
-
 import numpy as np
 
 from lobula_kernels.jit import F32, F64, Array, helper, kernel
 
 _NEWTON_ROUNDS = 5
+# Comparing with this also catches NaN, which math.isfinite misses once sums may be reordered.
+_FAR_PX = 1e12
 
 
 @helper
@@ -29,7 +29,7 @@ def cut(level: Array, left: float, top: float, step: float, patch: F32, valid: F
     if (
         patch.shape != valid.shape
         or min(height, width) < 2
-        or not (math.isfinite(left + top + step) and step > 0)
+        or not (abs(left) + abs(top) < _FAR_PX and 0 < step < _FAR_PX)
     ):
         raise ValueError("the buffers do not fit the picture")
     first, last = _between(left, width)[0], _between(left + cols * step, width)[0] + 1
@@ -55,8 +55,8 @@ def cut(level: Array, left: float, top: float, step: float, patch: F32, valid: F
 @kernel("UniTuple(f8, 2)(f8[:, :, ::1], f8, f8, f8)")
 def on_plane(grid: F64, cell_px: float, x: float, y: float) -> tuple[float, float]:
     """Beyond the frame, the outermost cells are extended."""
-    col = int(min(max(x / cell_px, 0.0), grid.shape[1] - 2.0)) if math.isfinite(x) else 0
-    row = int(min(max(y / cell_px, 0.0), grid.shape[0] - 2.0)) if math.isfinite(y) else 0
+    col = int(min(max(x / cell_px, 0.0), grid.shape[1] - 2.0)) if abs(x) < _FAR_PX else 0
+    row = int(min(max(y / cell_px, 0.0), grid.shape[0] - 2.0)) if abs(y) < _FAR_PX else 0
     right, down = x / cell_px - col, y / cell_px - row
     plane_x = plane_y = 0.0
     for corner in range(4):

@@ -71,7 +71,7 @@ class PadFinder:
 
     def search(self, frame: Frame, candidates: F32, effort: Effort, known: Sequence[Match] = ()) -> list[Match]:
         """The pads other than those `known`."""
-        fresh = (row[:3] for row in candidates.tolist() if not covers(known, complex(row[0], row[1])))
+        fresh = ((x, y, radius) for x, y, radius, *_ in candidates.tolist() if not covers(known, complex(x, y)))
         guesses = [
             self._guesser.guess(frame, self.model, *row, FIRST_SLANT)
             for row in islice(fresh, effort.candidates)
@@ -94,7 +94,7 @@ class PadFinder:
         slants = RING_SLANTS if self.model.coverable else RING_SLANTS + BLIND_SLANTS
         again = (self._guesser.guess(frame, self.model, first.x, first.y, radius, slant) for slant in slants)
         rough = max(first, *again).placement(frame, self.plane)
-        return rough and self.settle(frame, rough)
+        return self.settle(frame, rough) if rough else None
 
     def settle(self, frame: Frame, rough: Placement, held: bool = False) -> Match | None:
         """The pad, if it lies roughly so. `held` says that it is a confirmed one, expected here."""

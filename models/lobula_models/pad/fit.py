@@ -20,6 +20,8 @@ MIN_ASPECT = 0.3
 _MIN_WINDOW_PX = 8
 _MAX_ELONGATION = 1.5
 _MAX_INSET = 0.15
+_BLEED = 0.7
+"""The square of how deep the ground bleeds into the sheet, over the blur's summed variances."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ class Care(NamedTuple):
     keystone_damping: float
 
 
-ROUGH = Care(8, 0.2, 0.5)
+ROUGH = Care(8, 0.2, 0.05)
 FINE = Care(8, 0.1, 0.002)
 
 
@@ -158,7 +160,7 @@ class Fitter:
         (a, b, c, d), (xx, xy, yy), area_px2 = start.axes_px, start.blur_px2, step_px**2
         half_side_px = math.sqrt(a * d - b * c)
         # Blur mixes the ground into the sheet's edge.
-        inset = min(math.sqrt(0.6 * max(area_px2, 1) + 0.7 * max(xx + yy, 0)) / half_side_px, _MAX_INSET)
+        inset = min(math.sqrt(0.6 * max(area_px2, 1) + _BLEED * max(xx + yy, 0)) / half_side_px, _MAX_INSET)
         rim = (model.half_size[0] - inset, model.half_size[1] - inset, REACH)
         self._blur[:] = xx / area_px2, xy / area_px2, yy / area_px2
         work, texture = self._rows.reshape(pad_align.WORK_ROWS, -1), model.texture(step_px / half_side_px)

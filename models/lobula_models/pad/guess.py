@@ -45,7 +45,7 @@ class Guess(NamedTuple):
             [0, 0, 1],
         ]
         blur_px2 = (_START_BLUR * min(self.radius, min(frame.size) / 2)) ** 2
-        pad_from_plane = pad_from_local @ plane.local_from_plane(self.x, self.y)
+        pad_from_plane = np.array(pad_from_local) @ plane.local_from_plane(self.x, self.y)
         return place(plane, pad_from_plane, self.x, self.y, (blur_px2, 0.0, blur_px2))
 
 

@@ -78,7 +78,7 @@ def _with_symmetry(model: PadModel) -> PadModel:
     if order % 2 and not any(abs(step - _TURNS // 2) < 15 for step in rivals):
         # In a photograph, perspective can hide that a letter looks the same upside down.
         rivals.append(_TURNS // 2)
-    # A reflection in the line at angle a takes angle t to 2 a - t. Ring angles start a right angle from the top.
+    # A reflection in the line at angle a takes angle t to 2 a - t. Ring angles start at the right.
     axes = [(step / 2 + _TURNS / 4) % (_TURNS / 2) for step in _peaks(mirrored, _SAME)]
     axes_rad, rivals_rad = (
         tuple(step * math.tau / _TURNS for step in steps[:MAX_ORDER]) for steps in (axes, rivals)

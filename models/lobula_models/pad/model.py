@@ -48,7 +48,7 @@ class PadModel:
     @cached_property
     def textures(self) -> list[F32]:
         """From 0 to 1, each half as wide as the one before."""
-        return [level / np.float32(255) for level in still_frame(self.picture).levels[1:]]
+        return [np.asarray(level / 255, np.float32) for level in still_frame(self.picture).levels[1:]]
 
     def texture(self, spacing: float) -> F32:
         """The texture that suits samples `spacing` half sides apart."""

@@ -17,7 +17,7 @@ class Plane:
     def __init__(self, lens: Lens | None) -> None:
         self.cell_px = 1.0 if lens is None or lens.ideal else max(lens.size) / _CELLS_ACROSS
         counts = (2, 2) if lens is None or lens.ideal else [int(n / self.cell_px) + 2 for n in lens.size]
-        self.grid: F64 = np.dstack(np.meshgrid(*map(np.arange, counts))) * self.cell_px
+        self.grid: F64 = np.dstack(np.meshgrid(*(self.cell_px * np.arange(float(n)) for n in counts)))
         if lens is not None and not lens.ideal:
             rays = lens.rays(self.grid).reshape(counts[1], counts[0], 3)
             ideal = rays[..., :2] / np.maximum(rays[..., 2:], _LEAST_DEPTH)

@@ -48,7 +48,8 @@ def tiled_pages(side_mm: float, paper: Point) -> list[Page]:
     cols, rows = (max(math.ceil((side_mm - OVERLAP_MM) / (length - OVERLAP_MM) - 1e-9), 1) for length in room)
     if cols > MAX_ACROSS:
         raise InputError(
-            f"this pad is over the limit of {MAX_ACROSS} sheets across; give a larger --paper or a smaller --pad-size"
+            f"this pad is over the limit of {MAX_ACROSS} sheets across; "
+            "give a larger --paper or a smaller --pad-size"
         )
     # Equal shares, so that no sheet is a sliver.
     pitch_x, pitch_y = (side_mm - OVERLAP_MM) / cols, (side_mm - OVERLAP_MM) / rows

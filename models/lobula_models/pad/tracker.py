@@ -57,7 +57,9 @@ class PadTracker:
         missed = []
         for track in self._tracks:
             near = moved(self._finder.plane, track.match.placement, track.expected_px(frame))
-            match = near and self._finder.measure(frame, near, track.confirmed, not track.match.oriented)
+            match = (
+                self._finder.measure(frame, near, track.confirmed, not track.match.oriented) if near else None
+            )
             if not self._update(track, frame, match):
                 missed.append(track)
         if missed:
@@ -67,7 +69,7 @@ class PadTracker:
         pad, jump_px = track.match.placement, self._chaser.jump_px(track.look, frame)
         centre = pad.centre + (jump_px or 0)
         rough = None if jump_px is None else moved(self._finder.plane, pad, centre)
-        match = rough and self._finder.settle(frame, rough, track.confirmed)
+        match = self._finder.settle(frame, rough, track.confirmed) if rough else None
         if match is None:
             here = np.array([(centre.real, centre.imag, telling_radius(frame, pad.radius))], np.float32)
             match = next(iter(self._finder.search(frame, here, _NEARBY)), None)

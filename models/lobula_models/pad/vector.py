@@ -22,10 +22,10 @@ def svg(page: Page) -> bytes:
     parts = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}mm" height="{height:g}mm" '
-        f'viewBox="0 0 {width:g} {height:g}" font-family="Helvetica, Arial, sans-serif" font-size="{_TEXT_MM}">',
-        f'<clipPath id="sheet"><rect x="{left:g}" y="{top:g}" width="{across:g}" height="{down:g}"/></clipPath>',
+        f'viewBox="0 0 {width:g} {height:g}" font-family="Helvetica, sans-serif" font-size="{_TEXT_MM}">',
+        f'<clipPath id="tile"><rect x="{left:g}" y="{top:g}" width="{across:g}" height="{down:g}"/></clipPath>',
         f'<rect width="{width:g}" height="{height:g}" fill="white"/>',
-        f'<path clip-path="url(#sheet)" d="{shapes}"/>',
+        f'<path clip-path="url(#tile)" d="{shapes}"/>',
         f'<path stroke="black" stroke-width="{_LINE_MM}" d="{lines}"/>',
         *(f'<text x="{x:g}" y="{y:g}">{escape(text)}</text>' for (x, y), text in page.texts),
         "</svg>\n",

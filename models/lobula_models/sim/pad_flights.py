@@ -81,7 +81,7 @@ def descend(sheet: Texture, size: Size, seed: int, frames: int = 150) -> Flight:
 
 
 def hover(sheet: Texture, size: Size, seed: int, lean_rad: float, frames: int = 8) -> Flight:
-    """Leaning any way, with the pad 60 to 200 px across and anywhere in the frame that is not past 50 degrees."""
+    """Leaning any way, with the pad 60 to 200 px across and anywhere in view up to 50 degrees off."""
     rng, camera = np.random.default_rng([seed, 3]), _camera(size, seed)
     lens = View(camera, Pose()).lens
     yaw_rad, way_rad = rng.uniform(0, math.tau, 2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, U8
+from lobula_kernels.jit import F32, F64, U8, Array
 from lobula_models.frame import Size, to_gray
 from lobula_models.sim.world import Texture, fractal_noise
 
@@ -65,7 +65,7 @@ def shoot(sheet: Texture, ground: U8, conditions: Conditions, seed: int, size: S
     layer = _lay(sheet, pixel_from_sheet, side_px, size)
     contrast = rng.uniform(*conditions.contrast)
     black = rng.uniform(0.2, 0.8) * (255 - contrast)
-    light = ground_view(rng, ground, size)
+    light: Array = ground_view(rng, ground, size)
     light += layer[..., 0] * (contrast / 255) + layer[..., 1] * (black - light)
     if conditions.cover:
         hidden = _region(rng, pixel_from_sheet, layer[..., 1] > 0.5, conditions.cover)
@@ -124,7 +124,7 @@ def _lay(sheet: Texture, pixel_from_sheet: F64, side_px: float, size: Size) -> F
     return np.asarray(cv2.resize(large, size, interpolation=cv2.INTER_AREA), np.float32)
 
 
-def _region(rng: np.random.Generator, pixel_from_sheet: F64, on_sheet: F32, share: float) -> F32:
+def _region(rng: np.random.Generator, pixel_from_sheet: F64, on_sheet: Array, share: float) -> F32:
     """One side of a line, a strip, a disc, a square or blotches, over this share of the sheet."""
     rows, cols = np.indices(on_sheet.shape, np.float32)
     x, y, w = pixel_from_sheet @ (*rng.uniform(-0.7, 0.7, 2), 1)
@@ -175,8 +175,8 @@ def decoy_picture(kind: str, seed: int, side_px: int = 256) -> U8:
 
 
 _STROKES = {
-    "A": "6-1-8 3-5", "E": "2-0-6-8 3-5", "H": "0-6 2-8 3-5", "K": "0-6 2-3-8", "N": "6-0-8-2", "O": "0-2-8-6-0",
-    "S": "2-0-3-5-8-6", "T": "0-2 1-7", "X": "0-8 2-6", "Y": "0-4-2 4-7", "Z": "0-2-6-8",
+    "A": "6-1-8 3-5", "E": "2-0-6-8 3-5", "H": "0-6 2-8 3-5", "K": "0-6 2-3-8", "N": "6-0-8-2",
+    "O": "0-2-8-6-0", "S": "2-0-3-5-8-6", "T": "0-2 1-7", "X": "0-8 2-6", "Y": "0-4-2 4-7", "Z": "0-2-6-8",
 }  # fmt: skip
 """Lines through the points of a 3 by 3 grid, numbered row by row."""
 
