@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 
 from lobula.sources.base import FIRST_FRAME_S, CameraError, ImagePool, Shot, Source, frame_time_ns
 from lobula.sources.child import Child, deadline, remaining
@@ -34,6 +35,11 @@ _CAPS = re.compile(r":lobula\.GstPad:src: caps = (video/x-raw.*)")
 _BUFFER = re.compile(r"chain +\*+ \(lobula:sink\) \((\d+) bytes,.*? pts: ?(?:(\d+):(\d+):(\d+)\.(\d{9}))?")
 _PARSED = "Setting pipeline to PAUSED"
 _UNPARSED = re.compile(r"(?:erroneous pipeline|pipeline could not be constructed): (.*?)\.?$")
+_REMEDIES = {
+    'no element "nv': "it is on a Jetson only, in JetPack's package nvidia-l4t-gstreamer",
+    "no element": "check its spelling, or install the plugin that has it",
+    "": "give elements, joined by !, that end in decoded video and have no sink",
+}
 # The first is GStreamer's own form, the second that of NVIDIA's camera library.
 _ERROR = re.compile(r"^ERROR: from element \S*:(\S+: .*)|^Error generated\. \S+ \S+ (.*)")
 
@@ -91,10 +97,9 @@ class _Pipeline:
             self._take_caps(dict(re.findall(r"([\w-]+)=\(\w+\)([^,;]+)", caps[1])))
         elif mistake := _UNPARSED.search(line):
             self.close()
-            raise InputError(
-                f"GStreamer refuses the pipeline: {redact(mistake[1], self._description)}; "
-                "give installed elements that end in decoded video, with no sink"
-            )
+            cause = redact(mistake[1], self._description)
+            remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in cause)
+            raise InputError(f"GStreamer refuses the pipeline: {cause}; {remedy}")
         elif not self._error and (error := _ERROR.search(line)):
             self._error = redact(error[1] or error[2], self._description).rstrip(".")
 
@@ -147,7 +152,7 @@ def gst_source(description: str, settings: SourceSettings, name: str = "gst") ->
             f"{LAUNCHER} is not installed; run: sudo apt-get install gstreamer1.0-tools "
             "gstreamer1.0-plugins-base gstreamer1.0-plugins-good"
         )
-    stored = bool(_STORED.search(description))
+    stored = bool(_STORED.search(description)) or ("fdsrc" in description and Path("/dev/stdin").is_file())
     if settings.live:
         _words(description, settings)
         return Source(
