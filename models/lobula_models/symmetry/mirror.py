@@ -28,6 +28,7 @@ PROPOSALS = 30
 EDGE_SOFTNESS = 6.0
 """The gradient, in grey levels a cell, that counts as half an edge."""
 FAINT_ENERGY = 80.0
+"""Windows with less edge energy than this are proposed last."""
 POOLED_SHARE = 0.7
 """How much of a level's orientation comes from finer levels, which see thin lines and texture."""
 RANKING_AREA_POWER = 0.35
@@ -36,6 +37,7 @@ CORE_CELLS = 11
 SIZE_POWER = 0.7
 """A larger thing has had more chances to be asymmetric, so the same match counts for more."""
 SUPPORT_WEIGHT = 0.3
+"""What an axis gains from showing at another level too."""
 HALF_SCORE_STRENGTH = 0.65
 _OPPONENT_FROM_BGR = np.array([[0.114, 0.587, 0.299], [0, -1.5, 1.5], [1.5, -0.75, -0.75]], np.float32)
 
