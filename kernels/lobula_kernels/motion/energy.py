@@ -6,8 +6,8 @@ a ramp of brightness. A basis response is named by its derivatives: `xxt` is twi
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, helper, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store
+from lobula_kernels.jit import F32, I64, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, inline, load, spread, store
 
 RADIUS = 3
 ORDERS = 4
@@ -44,7 +44,7 @@ def scratch_for(height: int, width: int) -> tuple[F32, F32]:
     return planes, np.zeros((_LINES, padded(width) + 2 * WIDTH), np.float32)
 
 
-@helper
+@inline
 def _filter_time(frames: F32, start: int, count: int, weights: F32, planes: F32) -> None:
     stride = planes.shape[1]
     for at in range(0, count, WIDTH):
@@ -59,7 +59,7 @@ def _filter_time(frames: F32, start: int, count: int, weights: F32, planes: F32)
         store(planes, 3 * stride + at, third)
 
 
-@helper
+@inline
 def _derivatives(array: F32, at: int, steps: tuple[int, ...]) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """All four filters over seven places. The compiler drops those that the caller does not use."""
     a, b, c = load(array, at + steps[0]), load(array, at + steps[1]), load(array, at + steps[2])
@@ -73,7 +73,7 @@ def _derivatives(array: F32, at: int, steps: tuple[int, ...]) -> tuple[Lanes, La
     )
 
 
-@helper
+@inline
 def _filter_down(planes: F32, row: int, height: int, width: int, lines: F32) -> None:
     """Lines 0 to 9 get the plain row, y, yy, yyy, t, yt, yyt, tt, ytt and ttt. Edges are repeated."""
     up, down = row, height - 1 - row
@@ -95,7 +95,7 @@ def _filter_down(planes: F32, row: int, height: int, width: int, lines: F32) -> 
         store(lines, index * line + WIDTH + width, spread(lines[index, WIDTH + width - 1]))
 
 
-@helper
+@inline
 def _steer(
     ss: Lanes, st: Lanes, tt: Lanes, sss: Lanes, sst: Lanes, stt: Lanes, ttt: Lanes
 ) -> tuple[Lanes, ...]:
@@ -109,7 +109,7 @@ def _steer(
     )
 
 
-@helper
+@inline
 def _energies(lines: F32, at: int) -> tuple[Lanes, ...]:
     line, steps = lines.shape[1], (-3, -2, -1, 1, 2, 3)
     _, _, xx, xxx = _derivatives(lines, at, steps)

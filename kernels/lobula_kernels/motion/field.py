@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, helper, kernel
-from lobula_kernels.lanes import WIDTH, load, spread, store
+from lobula_kernels.jit import F32, I64, kernel
+from lobula_kernels.lanes import WIDTH, inline, load, spread, store
 from lobula_kernels.motion.energy import CHANNELS, ENERGIES, ORDERS
 
 SCENES = ("static", "coherent", "incoherent", "flicker", "scintillation", "unstructured")
@@ -66,7 +66,7 @@ def pool(bands: F32, width: int, cells: F32) -> None:
                 cells[row, cell, channel] = summed
 
 
-@helper
+@inline
 def _shares(cells: F32, level: int, cell: int) -> tuple[complex, complex, float, float]:
     """Of all energy: the opponent vector, rest's second harmonic in direction, rest, and flicker."""
     e = cells[level, cell]
@@ -77,12 +77,12 @@ def _shares(cells: F32, level: int, cell: int) -> tuple[complex, complex, float,
     return opponent, complex((e[2] - e[8]) * unit, (e[5] - e[11]) * unit), rest * unit, e[0] * unit
 
 
-@helper
+@inline
 def _length(vector: complex) -> float:
     return float(np.sqrt(vector.real * vector.real + vector.imag * vector.imag))
 
 
-@helper
+@inline
 def _rate_levels(cells: F32, clear: I64, ratings: F32) -> int:
     """How much direction each level shows over most of the view. Finer ones smear a mover less."""
     best = 0
@@ -96,7 +96,7 @@ def _rate_levels(cells: F32, clear: I64, ratings: F32) -> int:
     return best
 
 
-@helper
+@inline
 def _direction(cells: F32, cell: int, ratings: F32) -> complex:
     """The levels' opponent vectors, averaged and turned from across the grain to the true motion."""
     opponent, grain, rest, weights = 0j, 0j, 1e-20, 0.0
@@ -110,7 +110,7 @@ def _direction(cells: F32, cell: int, ratings: F32) -> complex:
     return vector * (1 / (_length(vector) + _KNEE))
 
 
-@helper
+@inline
 def _scene(cells: F32, level: int, cell: int, pixels: float, quiet: float) -> int:
     if cells[0, cell, ENERGIES] < _BLANK * pixels:
         return UNSTRUCTURED

@@ -1,7 +1,7 @@
 """Small patches of one picture, and how each compares with another picture under a homography of rays.
 
 Both pictures are read through a quadratic B-spline, whose blur and phase hardly depend on the sub-pixel offset.
-Each patch is compared up to a gain and a plane of brightness, which takes out exposure and vignetting.
+Each patch is compared up to a gain and smooth shading, which takes out exposure and vignetting.
 """
 
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from lobula_kernels.jit import C64, F32, Array, helper, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, load, load_pairs, spread, store, total, whole
+from lobula_kernels.jit import C64, F32, Array, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, inline, load, load_pairs, spread, store, total, whole
 
 MAX_ROWS = 16
 PARAMETERS = 8
@@ -21,16 +21,18 @@ PATCH = np.dtype(
         ("top", "i4"),
         ("rays", "f4", (3, 3)),  # Through the middle, and one pixel right of and below it.
         ("basis", "f4", (2, PARAMETERS)),  # Pixels moved in x and y by each parameter.
-        # Set by `cut`: values and gradients, less their planes, and the sums of their products.
+        # Set by `cut`: values and gradients, less their shading, and the sums of their products.
         *[(name, "f4", (MAX_ROWS * WIDTH,)) for name in ("value", "slope_x", "slope_y")],
         *[(name, "f4") for name in ("vv", "vx", "vy", "xx", "xy", "yy")],
         # Set by `compare`.
-        ("seen", "i4"),
+        ("seen", "?"),
+        ("flat", "?"),  # In either picture, as where it is saturated.
         ("match", "f4"),  # Normalised correlation.
         ("pull_x", "f4"),  # The gradient matrix (xx, xy, yy) times the shift that the patch still wants.
         ("pull_y", "f4"),
         # Set by the fit.
-        *[(name, "f4") for name in ("unexplained", "trust", "noise", "weight")],
+        *[(name, "f4") for name in ("unexplained", "trust", "weight", "shift_x", "shift_y")],
+        *[(name, "f4") for name in ("doubt_xx", "doubt_xy", "doubt_yy")],  # The covariance of that shift.
     ],
     align=True,
 )
@@ -40,16 +42,26 @@ Patch = Any
 _PICTURES = (types.uint8[:, ::1], types.float32[:, ::1])
 _VIEW = (types.float32[:, ::1], types.float32[::1], types.complex64[:, ::1])
 _COLUMNS = np.arange(WIDTH, dtype=np.float32) - np.float32((WIDTH - 1) / 2)
-_COLUMN_SQUARES = float((_COLUMNS**2).sum())
+_ROW_UNITS = np.array([WIDTH, MAX_ROWS], np.float32) ** np.float32(-0.5)
 # Grey levels squared, summed over a patch. Less than this is rounding, not texture.
-_FLAT = 0.02
+FLAT = 0.02
 # Up to this turn or stretch, a patch is read upright and corrected to first order.
 _UPRIGHT = 0.045
 # Slanted patches index the picture with float32.
 _EXACT_INDICES = 2**24
 
 
-@helper
+def _shades(length: int) -> F32:
+    """A constant, a ramp and a parabola of unit length, at right angles to each other."""
+    ramp = np.arange(length) - (length - 1) / 2
+    shades = np.array([np.ones(length), ramp, ramp**2 - np.mean(ramp**2)])
+    return np.pad(shades / np.linalg.norm(shades, axis=1, keepdims=True), ((0, 0), (0, MAX_ROWS - length)))
+
+
+_SHADES = np.array([_shades(WIDTH), _shades(MAX_ROWS)], np.float32)
+
+
+@inline
 def _project(x: float, y: float, z: float, lens: F32, table: C64) -> tuple[float, float]:
     """The source pixel of a ray. `lens` is fx, fy, cx, cy and the extent of `table`, 0 for a pinhole.
 
@@ -71,7 +83,7 @@ def _project(x: float, y: float, z: float, lens: F32, table: C64) -> tuple[float
     return pixel.real, pixel.imag
 
 
-@helper
+@inline
 def _moved(rays: F32, which: int, warp: F32, lens: F32, table: C64) -> tuple[float, float]:
     x, y, z = rays[which, 0], rays[which, 1], rays[which, 2]
     return _project(
@@ -83,7 +95,7 @@ def _moved(rays: F32, which: int, warp: F32, lens: F32, table: C64) -> tuple[flo
     )
 
 
-@helper
+@inline
 def _placement(rays: F32, warp: F32, lens: F32, table: C64) -> tuple[float, ...]:
     """Where a patch's middle goes, then where steps of one pixel right and down go, in source pixels."""
     x, y = _moved(rays, 0, warp, lens, table)
@@ -98,46 +110,65 @@ def placement(rays: F32, warp: F32, lens: F32, table: C64) -> tuple[float, ...]:
     return _placement(rays, warp, lens, table)
 
 
-@helper
+@inline
 def _row(picture: Array, index: int, level: float) -> tuple[Lanes, Lanes]:
     """Eight times the smoothed values of eight pixels above `level`, and twice their slopes."""
     left, right = load(picture, index - 1), load(picture, index + 1)
     return left + right + load(picture, index) * 6 - level * np.float32(8), right - left
 
 
-@helper
-def _remove_plane(values: F32, rows: int) -> None:
-    sums, tilted = spread(0), spread(0)
-    middle = np.float32(rows - 1) / np.float32(2)
-    for row in range(rows):
-        sums += load(values, row * WIDTH)
-        tilted += load(values, row * WIDTH) * (np.float32(row) - middle)
-    columns = load(_COLUMNS, 0)
-    across = total(sums * columns) / np.float32(_COLUMN_SQUARES * rows)
-    down = total(tilted) / np.float32(WIDTH * rows * (rows * rows - 1) / 12)
-    plane = columns * across + (total(sums) / np.float32(WIDTH * rows) - middle * down)
-    for row in range(rows):
-        store(values, row * WIDTH, load(values, row * WIDTH) - plane)
-        plane += down
+@inline
+def _shading(sums: Lanes, tilted: Lanes, bowed: Lanes, rows: int) -> tuple[float, ...]:
+    """A patch's parts of five orthonormal shades: even, a ramp and a bow across, a ramp and a bow down."""
+    across = _ROW_UNITS[rows // WIDTH - 1]
+    return (
+        total(sums) * across * _ROW_UNITS[0],
+        total(sums * load(_SHADES, MAX_ROWS)) * across,
+        total(sums * load(_SHADES, 2 * MAX_ROWS)) * across,
+        total(tilted) * _ROW_UNITS[0],
+        total(bowed) * _ROW_UNITS[0],
+    )
 
 
-@helper
+@inline
+def _remove_shading(values: F32, rows: int) -> None:
+    sums = tilted = bowed = spread(0)
+    kind = rows // WIDTH - 1
+    for row in range(rows):
+        value = load(values, row * WIDTH)
+        sums, tilted, bowed = (
+            sums + value,
+            tilted + value * _SHADES[kind, 1, row],
+            bowed + value * _SHADES[kind, 2, row],
+        )
+    even, ramp, bow, ramp_down, bow_down = _shading(sums, tilted, bowed, rows)
+    across = (
+        load(_SHADES, MAX_ROWS) * ramp + load(_SHADES, 2 * MAX_ROWS) * bow + even * _ROW_UNITS[0]
+    ) * _ROW_UNITS[kind]
+    for row in range(rows):
+        down = (_SHADES[kind, 1, row] * ramp_down + _SHADES[kind, 2, row] * bow_down) * _ROW_UNITS[0]
+        store(values, row * WIDTH, load(values, row * WIDTH) - across - down)
+
+
+@inline
 def _sum_products(patch: Patch, rows: int) -> None:
     vv = vx = vy = xx = xy = yy = spread(0)
     for at in range(0, rows * WIDTH, WIDTH):
         value, slope_x, slope_y = load(patch.value, at), load(patch.slope_x, at), load(patch.slope_y, at)
         vv, vx, vy = vv + value * value, vx + value * slope_x, vy + value * slope_y
         xx, xy, yy = xx + slope_x * slope_x, xy + slope_x * slope_y, yy + slope_y * slope_y
-    patch.vv, patch.vx, patch.vy = total(vv) + _FLAT, total(vx), total(vy)
-    patch.xx, patch.xy, patch.yy = total(xx) + _FLAT / 8, total(xy), total(yy) + _FLAT / 8
+    patch.vv, patch.vx, patch.vy = total(vv) + FLAT, total(vx), total(vy)
+    patch.xx, patch.xy, patch.yy = total(xx) + FLAT / 8, total(xy), total(yy) + FLAT / 8
 
 
 @kernel(*(types.void(picture, PATCHES, types.int64) for picture in _PICTURES))
 def cut(picture: Array, patches: Array, rows: int) -> None:
     """Fill the patches from `picture`. Each must lie at least one pixel inside it."""
     height, width = picture.shape
+    if rows not in (WIDTH, MAX_ROWS):
+        raise ValueError("patches are 8 or 16 rows high")
     for patch in patches:
-        if not (0 < patch.left < width - WIDTH and 0 < patch.top < height - rows and rows <= MAX_ROWS):
+        if not (0 < patch.left < width - WIDTH and 0 < patch.top < height - rows):
             raise ValueError("a patch lies outside the picture")
         index = patch.top * width + patch.left
         level = np.float32(picture[patch.top, patch.left])
@@ -150,13 +181,13 @@ def cut(picture: Array, patches: Array, rows: int) -> None:
             store(patch.slope_x, at, (above_slope + below_slope + here_slope * 6) * (1 / 16))
             store(patch.slope_y, at, (below - above) * (1 / 16))
             above, above_slope, here, here_slope = here, here_slope, below, below_slope
-        _remove_plane(patch.value, rows)
-        _remove_plane(patch.slope_x, rows)
-        _remove_plane(patch.slope_y, rows)
+        _remove_shading(patch.value, rows)
+        _remove_shading(patch.slope_x, rows)
+        _remove_shading(patch.slope_y, rows)
         _sum_products(patch, rows)
 
 
-@helper
+@inline
 def _spline(offset: float) -> tuple[float, float, float]:
     """The weights of three pixels, for a place up to half a pixel from the middle one."""
     half = np.float32(0.5)
@@ -164,13 +195,13 @@ def _spline(offset: float) -> tuple[float, float, float]:
     return before, np.float32(1) - before - after, after
 
 
-@helper
+@inline
 def _mixed(picture: Array, index: int, weights: tuple[float, float, float]) -> Lanes:
     left, middle, right = load(picture, index - 1), load(picture, index), load(picture, index + 1)
     return left * weights[0] + middle * weights[1] + right * weights[2]
 
 
-@helper
+@inline
 def _read_upright(picture: Array, patch: Patch, place: tuple[float, ...], rows: int, out: F32) -> bool:
     """Every pixel shares one sub-pixel offset; the patch's own slopes stand in for the slight deformation."""
     x, y, right_x, right_y, below_x, below_y = place
@@ -194,7 +225,7 @@ def _read_upright(picture: Array, patch: Patch, place: tuple[float, ...], rows: 
     return True
 
 
-@helper
+@inline
 def _read_slanted(picture: Array, place: tuple[float, ...], rows: int, out: F32) -> bool:
     """Bilinear, which blurs as much as the spline on average; the offsets differ, so its bias cancels."""
     x, y, right_x, right_y, below_x, below_y = place
@@ -218,23 +249,25 @@ def _read_slanted(picture: Array, place: tuple[float, ...], rows: int, out: F32)
     return True
 
 
-@helper
+@inline
 def _correlate(patch: Patch, moved: F32, rows: int) -> None:
-    sums = tilted = mm = mv = mx = my = spread(0)
-    level, down = moved[0], np.float32(1 - rows) / np.float32(2)
-    for at in range(0, rows * WIDTH, WIDTH):
+    sums = tilted = bowed = mm = mv = mx = my = spread(0)
+    level, kind = moved[0], rows // WIDTH - 1
+    for row in range(rows):
+        at = row * WIDTH
         value = load(moved, at) - level
-        sums, tilted, mm = sums + value, tilted + value * down, mm + value * value
-        mv += value * load(patch.value, at)
-        mx += value * load(patch.slope_x, at)
-        my += value * load(patch.slope_y, at)
-        down += np.float32(1)
-    plane = (
-        total(sums) ** 2 / np.float32(WIDTH * rows)
-        + total(sums * load(_COLUMNS, 0)) ** 2 / np.float32(_COLUMN_SQUARES * rows)
-        + total(tilted) ** 2 / np.float32(WIDTH * rows * (rows * rows - 1) / 12)
-    )
-    gain = np.sqrt(patch.vv / (max(total(mm) - plane, np.float32(0)) + np.float32(_FLAT)))
+        sums, tilted, bowed = (
+            sums + value,
+            tilted + value * _SHADES[kind, 1, row],
+            bowed + value * _SHADES[kind, 2, row],
+        )
+        mm, mv = mm + value * value, mv + value * load(patch.value, at)
+        mx, my = mx + value * load(patch.slope_x, at), my + value * load(patch.slope_y, at)
+    texture = total(mm)
+    for part in _shading(sums, tilted, bowed, rows):
+        texture -= part * part
+    gain = np.sqrt(patch.vv / (max(texture, np.float32(0)) + np.float32(FLAT)))
+    patch.flat = min(texture, patch.vv) < np.float32(2 * FLAT)
     patch.match = min(gain * total(mv) / patch.vv, np.float32(1))
     patch.pull_x = patch.vx * patch.match - gain * total(mx)
     patch.pull_y = patch.vy * patch.match - gain * total(my)
@@ -245,7 +278,7 @@ def compare(
     picture: Array, patches: Array, rows: int, level: int, warp: F32, lens: F32, table: C64, scratch: F32
 ) -> None:
     """Compare each patch with the place in `picture`, a pyramid level, that `warp` takes it to."""
-    if scratch.size < rows * WIDTH or rows > MAX_ROWS or picture.size > _EXACT_INDICES:
+    if scratch.size < rows * WIDTH or rows not in (WIDTH, MAX_ROWS) or picture.size > _EXACT_INDICES:
         raise ValueError("the buffers do not fit the patches")
     shrink, half, one = np.float32(0.5**level), np.float32(0.5), np.float32(1)
     for patch in patches:

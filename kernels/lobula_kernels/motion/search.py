@@ -31,11 +31,13 @@ def level_contrast(picture: F32, window: F32, out: F32) -> float:
 
 @kernel("void(c8[:, ::1], c8[:, ::1], c8[:, ::1])")
 def cross_power(before: C64, after: C64, out: C64) -> None:
+    """The spectrum of the correlation, without its mean."""
     if not before.shape == after.shape == out.shape:
         raise ValueError("spectra must share one shape")
     for row in range(out.shape[0]):
         for col in range(out.shape[1]):
             out[row, col] = after[row, col] * before[row, col].conjugate()
+    out[0, 0] = 0
 
 
 @helper
@@ -56,7 +58,7 @@ def _is_summit(surface: F32, row: int, col: int) -> bool:
 def find_peaks(surface: F32, reach_x: int, reach_y: int, peaks: F32) -> int:
     """Fill `peaks` with the highest of a circular correlation as (x, y, height); gives how many there are.
 
-    Heights are in units of the surface's root mean square, and those under 2 are not looked at.
+    Heights are in units of the surface's root mean square, and those under 1 are not looked at.
     """
     height, width = surface.shape
     if not (0 <= reach_x < width // 2 and 0 <= reach_y < height // 2) or peaks.shape[1] != 3:
@@ -65,7 +67,7 @@ def find_peaks(surface: F32, reach_x: int, reach_y: int, peaks: F32) -> int:
     for index in range(flat.size):
         power += flat[index] * flat[index]
     unit = np.sqrt(power / flat.size)
-    count, least = 0, np.float32(2 * unit)
+    count, least = 0, np.float32(unit)
     # Negative indices wrap round, as the correlation does.
     for row in range(-reach_y, reach_y + 1):
         line = surface[row]

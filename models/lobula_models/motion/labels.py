@@ -24,8 +24,8 @@ LABELS = (*TRAVEL, "yaw_right", "yaw_left", "climb", "descend", STILL)
 """A label's place here is its code over MAVLink, so add only at the end."""
 
 _SECTOR_RAD = 2 * math.pi / len(TRAVEL)
-_WINDOW_FRAMES = 6
-_WINDOW_S = 0.25
+_WINDOW_FRAMES = 8
+_WINDOW_S = 0.3
 # A new label must be this far inside its own territory, or last this many frames, to replace the old one.
 _CLEAR_MARGIN = 0.1
 _CLEAR_FRAMES, _MARGINAL_FRAMES = 2, 8
@@ -49,7 +49,7 @@ class Labeller:
     def __init__(
         self, size: tuple[int, int], camera: Camera = Camera(), settings: MotionSettings = MotionSettings()
     ):
-        self._width_px = size[0]
+        self.width_px = size[0]
         self._radius_widths = math.hypot(*size) / math.sqrt(12) / size[0]
         (forward_x, forward_y), (right_x, right_y) = camera.body_from_camera[:2, :2].tolist()
         self._body_axes = complex(forward_x, right_x), complex(forward_y, right_y)
@@ -72,11 +72,12 @@ class Labeller:
     ) -> tuple[complex, complex]:
         """The vehicle's forward + right * 1j and climb + yaw * 1j, both in image widths."""
         spiral = complex(math.log(scale), rotation_rad * self._handedness)
-        return -self.to_body(flow_px) / self._width_px, -spiral * self._radius_widths
+        return -self.to_body(flow_px) / self.width_px, -spiral * self._radius_widths
 
-    def name(self, travel: complex, spiral: complex) -> Manoeuvre:
-        """Of a `movement` a second."""
+    def name(self, travel: complex, spiral: complex, doubt: float = 0.0) -> Manoeuvre:
+        """Of a `movement` a second. One within `doubt` of `still` is taken for it, up to three times the limit."""
         total, still = math.hypot(abs(travel), abs(spiral)), self._settings.still_widths_s
+        still += min(doubt, 2 * still)
         if total < still or not total:
             return Manoeuvre(STILL, min(2 * (1 - total / still), 1.0) if still else 1.0, None)
         climb, yaw, along = abs(spiral.real), abs(spiral.imag), abs(travel)
@@ -106,7 +107,14 @@ class SteadyLabeller:
         self._rates.clear()
         self._label = self._rival = UNKNOWN
 
-    def step(self, flow_px: tuple[float, float], rotation_rad: float, scale: float, dt_s: float) -> Manoeuvre:
+    def step(
+        self,
+        flow_px: tuple[float, float],
+        rotation_rad: float,
+        scale: float,
+        dt_s: float,
+        error_px: float = 0.0,
+    ) -> Manoeuvre:
         if dt_s <= 0:
             return Manoeuvre(self._label, 0.0, None)
         if dt_s > _WINDOW_S:
@@ -124,7 +132,9 @@ class SteadyLabeller:
             )
         if span_s > _WINDOW_S:
             self._rates.popleft()
-        return self._settled(self._labeller.name(travel / span_s, spiral / span_s))
+        # Vibration moves the picture to and fro, so its error does not add up over the frames.
+        doubt = 2 * error_px / self._labeller.width_px / span_s
+        return self._settled(self._labeller.name(travel / span_s, spiral / span_s, doubt))
 
     def _forget_before_change(self) -> None:
         """Keep only the last two rates if both stand apart from the earlier ones by more than the jitter."""

@@ -24,6 +24,7 @@ _ANGLE_STEP_RAD = math.radians(2)
 _LOG_RADIUS_STEP = 0.03
 _TOP_CYCLES_PER_PX = 0.42
 _RADII = 40
+_REPEATS = 0.25
 
 
 def _fast_length(least: int) -> int:
@@ -75,6 +76,13 @@ class CoarseSearch:
         count = search.find_peaks(scratch.space, *self._reach, self._peaks)
         peaks: list[Peak] = self._peaks[:count].tolist()
         return peaks
+
+    def repeat(self, picture: F32) -> complex | None:
+        """The strongest shift under which `picture` resembles itself, if any comes near no shift at all."""
+        self.advance(picture)
+        self._before.spectrum[...] = self._after.spectrum
+        peaks = self.shifts(1)
+        return complex(*peaks[1][:2]) if len(peaks) > 1 and peaks[1][2] > _REPEATS * peaks[0][2] else None
 
     def factors(self, count: int) -> Iterator[complex]:
         """The likeliest turns and scales, from the spectra's magnitudes, which no shift changes."""

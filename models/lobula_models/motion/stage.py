@@ -86,7 +86,7 @@ class MotionStage:
     def _manoeuvre(self, flow: Flow, energy: EnergyResult) -> Manoeuvre:
         if flow.reason is None and flow.dt_s is not None:
             self._lost_frames = 0
-            seen = self._steady.step(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s)
+            seen = self._steady.step(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s, flow.error_px)
             own_class = energy.label not in LABELS and energy.confidence > _SURE_ENERGY / 2
             return Manoeuvre(energy.label, energy.confidence, seen.speed) if own_class else seen
         self._lost_frames += 1
