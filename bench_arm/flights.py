@@ -23,7 +23,6 @@ from lobula_models.camera import Camera
 from lobula_models.frame import Frame
 from lobula_models.sim.airfield import FOV_DEG, FlightPlan
 from lobula_models.sim.pose import View
-from lobula_models.symmetry.result import SymmetryResult, Target
 
 
 class ArucoStage:
@@ -35,19 +34,18 @@ class ArucoStage:
             np.array([(-1, 1, 0), (1, 1, 0), (1, -1, 0), (-1, -1, 0)]) * sheet_m * MARKER_SHARE / 2
         )
 
-    def step(self, frame: Frame) -> SymmetryResult:
+    def step(self, frame: Frame) -> dict[str, object]:
         # A marker in a mirror is another marker, so its user would flip the picture back.
         mirrored = self._camera.mirrored
         markers = self._peer.detect(cv2.flip(frame.gray, 1) if mirrored else frame.gray)
         if not markers:
-            return SymmetryResult((), None)
+            return {"target": None}
         marker, unflipped = markers[0], dataclasses.replace(self._camera, mirrored=False)
         shift_m = cv2.solvePnP(
             self._corners_m, marker.corners_px, unflipped.lens.matrix, None, flags=cv2.SOLVEPNP_IPPE_SQUARE
         )[2]
-        return SymmetryResult(
-            (), Target(0, unflipped.directions([marker.centre_px])[0], float(np.linalg.norm(shift_m)), None)
-        )
+        direction, distance_m = unflipped.directions([marker.centre_px])[0], float(np.linalg.norm(shift_m))
+        return {"target": {"direction": direction, "distance_m": distance_m}}
 
 
 def land(plan: FlightPlan, pad: U8, aruco: bool = False, **settings: object) -> FlightState:

@@ -23,17 +23,7 @@ _STEADY_WIDTHS = 0.02
 
 def collect_views(views: BoardViews, inputs: Sequence[str], config: Config) -> Iterator[None]:
     """Yields after each new view. A camera is read until there are enough, and files to their end."""
-    live = False
-    if len(inputs) > 1 or (inputs and Path(inputs[0]).is_dir() and not config.source.size):
-        paths = [Path(name) for name in inputs] if len(inputs) > 1 else list_pictures(Path(inputs[0]))
-        pictures: Iterator[U8] = map(read_picture, paths)
-    else:
-        address = {"source.address": inputs[0]} if inputs else {}
-        source = open_source(with_settings(config, {**address, "source.loop": False, "source.live": False}))
-        live, pictures = (
-            source.sets_pace,
-            _now_and_then(source, every=Path(inputs[0]).is_dir() if inputs else False),
-        )
+    pictures, live = _pictures(inputs, config)
     if live:
         log.info("show the board all over the picture, near and tilted, pausing at each; Ctrl-C ends early")
     before = None
@@ -50,12 +40,25 @@ def collect_views(views: BoardViews, inputs: Sequence[str], config: Config) -> I
             return
 
 
-def _now_and_then(source: Source, every: bool) -> Iterator[U8]:
+def _pictures(inputs: Sequence[str], config: Config) -> tuple[Iterator[U8], bool]:
+    """Also whether they come from a camera. Files are not scaled: another size may be another crop."""
+    if len(inputs) > 1:
+        return (read_picture(Path(name)) for name in inputs), False
+    if inputs and Path(inputs[0]).is_dir():
+        return map(read_picture, list_pictures(Path(inputs[0]))), False
+    changes: dict[str, object] = {"source.loop": False, "source.live": False}
+    if inputs:
+        changes |= {"source.address": inputs[0], **({"source.size": None} if Path(inputs[0]).is_file() else {})}
+    source = open_source(with_settings(config, changes))
+    return _now_and_then(source), source.sets_pace
+
+
+def _now_and_then(source: Source) -> Iterator[U8]:
     """Looking takes longer than a frame lasts, and neighbouring frames show nothing new."""
     next_s = 0.0
     try:
         for shot in source.shots():
-            if every or (time.monotonic() if source.sets_pace else shot.t_ns / 1e9) >= next_s:
+            if (time.monotonic() if source.sets_pace else shot.t_ns / 1e9) >= next_s:
                 yield shot.image
                 next_s = _LOOK_S + (time.monotonic() if source.sets_pace else shot.t_ns / 1e9)
     except CameraError as error:

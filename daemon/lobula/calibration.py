@@ -13,7 +13,6 @@ from lobula_models.errors import InputError
 from lobula_models.setting import Settings, setting
 
 CALIBRATION_VERSION = 1
-SERVICE_CALIBRATION = Path("/etc/lobula/calibration.toml")
 
 _MAX_COEFFICIENTS = {False: 8, True: 4}
 
@@ -37,11 +36,6 @@ class Calibration(Settings):
     rock: Rocked | None = None
 
 
-def service_calibration() -> Path | None:
-    """The installed service's file, if there is one."""
-    return SERVICE_CALIBRATION if SERVICE_CALIBRATION.exists() else None
-
-
 def load_calibration(path: Path) -> Calibration:
     """Lobula's own TOML, or the lens in an OpenCV or ROS file."""
     if path.suffix.lower() in SUFFIXES:
@@ -53,7 +47,7 @@ def load_calibration(path: Path) -> Calibration:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     if calibration.lens and (flaw := lens_flaw(calibration.lens)):
-        raise InputError(f"{path}: {flaw}; calibrate again")
+        raise InputError(f"{path}: {flaw}; correct it, or remove the file and calibrate again")
     return calibration
 
 

@@ -93,7 +93,7 @@ def test_bytes_that_a_port_does_not_send_in_time_are_thrown_away(monkeypatch):
 
 def test_a_serial_port_may_come_late_go_and_come_back(tmp_path):
     path = tmp_path / "ttyACM0"
-    with contextlib.closing(open_link(str(path), 115_200)) as link:
+    with contextlib.closing(open_link(str(path), 115_200, patient=True)) as link:
         for _ in range(2):
             assert not link.write(b"stale")
             with contextlib.closing(TerminalEnd()) as end:
@@ -153,6 +153,7 @@ def test_listening_udp_answers_whoever_speaks(scheme):
         ("udpout:127.0.0.1", "not a serial port"),
         ("udpout:127.0.0.1:70000", "no such port"),
         (__file__, "not a serial port"),
+        (f"{__file__}.missing", "does not exist"),
         (os.devnull, "cannot use"),
     ],
 )

@@ -70,6 +70,7 @@ def test_without_heartbeats_only_live_results_go_on(make, live):
     [
         ({"clock": {"boot_id": "another machine's"}}, "daemon on another clock"),
         ({"clock": {"monotonic_ns": 5}}, "daemon on another clock"),
+        ({"state": "starting", "camera": {"lens": None, "mount_deg": None}}, "daemon is starting"),
         ({"camera": {**CAMERA, "lens": None}}, "give lens and mounting"),
         ({"camera": {**CAMERA, "mount_deg": None}}, "give lens and mounting"),
     ],

@@ -115,7 +115,7 @@ def test_it_saves_where_the_installed_service_reads(tmp_path, monkeypatch):
     (tmp_path / "lobula.toml").write_text('[camera]\ncalibration = "calibration.toml"')
     (tmp_path / "calibration.toml").write_text("version = 1")
     (tmp_path / "ros.yaml").write_text(ROS)
-    monkeypatch.setattr("lobula.cli.calibrate.SERVICE_CONFIG", tmp_path / "lobula.toml")
+    monkeypatch.setattr("lobula.cli.bridge.SERVICE_CONFIG", tmp_path / "lobula.toml")
 
     assert execute(["calibrate", "import", str(tmp_path / "ros.yaml")]) == 0
     assert load_calibration(tmp_path / "calibration.toml").lens == LENS

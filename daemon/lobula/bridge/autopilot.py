@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 _ATTITUDE, _POSITION = mavlink.MAVLINK_MSG_ID_ATTITUDE, mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED
 _RANGE = mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR
 _RATES_HZ = {_ATTITUDE: 50, _RANGE: 20, _POSITION: 25}
+_FULL_RATES_BYTES_PER_S = 11_520
+"""115200 baud. A slower link is asked for less in proportion."""
 _STREAM_CHECK_S = 2.0
 _SILENT_NS = 3 * SECOND_NS
 _REBOOT_MS = 1000
@@ -33,7 +35,7 @@ _NOT_VEHICLES = {
 
 
 class Autopilot:
-    def __init__(self, sender: Sender, wants_position: bool) -> None:
+    def __init__(self, sender: Sender, wants_position: bool, link_bytes_per_s: float) -> None:
         self.address: tuple[int, int] | None = None
         """System and component."""
         self.profile: Profile | None = None
@@ -46,6 +48,7 @@ class Autopilot:
         self.position_m = Series(reach_s=0.3)
         self.range_m = Series(reach_s=0.3)
         self._sender, self._wants_position = sender, wants_position
+        self._rate_share = min(link_bytes_per_s / _FULL_RATES_BYTES_PER_S, 1.0)
         self._heard_ns = self._boot_ms = 0
         self._asked_ns: deque[int] = deque(maxlen=4)
         self._counts: Counter[int] = Counter()
@@ -72,7 +75,8 @@ class Autopilot:
             self._sender.send(mavlink.MAVLink_timesync_message(0, now_ns))
         if self._streams.due(now_ns):
             with_position = self._wants_position and self.profile is not None and self.profile.takes_position
-            for kind, rate_hz in _RATES_HZ.items():
+            for kind, full_rate_hz in _RATES_HZ.items():
+                rate_hz = full_rate_hz * self._rate_share
                 if self._counts[kind] < rate_hz * _STREAM_CHECK_S / 2 and (kind != _POSITION or with_position):
                     request = (mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, kind, 1e6 / rate_hz, 0, 0, 0, 0, 0)
                     self._sender.send(mavlink.MAVLink_command_long_message(*self.address, *request))

@@ -33,7 +33,8 @@ class Bridge:
         settings, path = config.bridge, config.camera.calibration
         rocked = (load_calibration(path) if path else Calibration()).rock
         self.sender = Sender(settings.component_id, write)
-        self.autopilot = Autopilot(self.sender, "target" in settings.send and settings.px4_target == "position")
+        wants_position = "target" in settings.send and settings.px4_target == "position"
+        self.autopilot = Autopilot(self.sender, wants_position, link.bytes_per_s)
         self.gate = Gate(self.autopilot, replay, settings.max_age_ms)
         self._announcer = Announcer(self.sender)
         stamp_delay_ns = round(rocked.stamp_delay_ms * 1e6) if rocked else 0

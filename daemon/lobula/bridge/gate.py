@@ -55,7 +55,8 @@ class Gate:
         self._autopilot, self._replay, self._max_age_ns = autopilot, replay, max_age_ms * 1e6
         self._run: object = None
         self._health_ns = 0
-        self._foreign = self._uncalibrated = False
+        self._foreign = False
+        self._calibrated: bool | None = None
 
     def take(self, message: Fields, now_ns: int) -> bool:
         """Whether the message is from a run whose clock and camera are known."""
@@ -73,9 +74,10 @@ class Gate:
             self._foreign = clock["boot_id"] != boot_id()
         else:
             self._foreign = abs((number(clock.get("monotonic_ns")) or now_ns) - now_ns) > _CLOCKS_APART_NS
+        complete = camera.get("lens", True) is not None and camera.get("mount_deg", True) is not None
         # A daemon knows its lens only once it knows the frames' size.
-        if health.get("state") not in ("starting", "no_frames"):
-            self._uncalibrated = camera.get("lens", True) is None or camera.get("mount_deg", True) is None
+        if complete or health.get("state") not in ("starting", "no_frames"):
+            self._calibrated = complete
 
     def refusal(self, now_ns: int) -> str | None:
         """Why nothing at all of this daemon's may be sent."""
@@ -96,7 +98,9 @@ class Gate:
 
     def steering_refusal(self, now_ns: int) -> str | None:
         """Why no flow or target may be sent, not even as unknown."""
-        return self.refusal(now_ns) or (UNCALIBRATED if self._uncalibrated else None)
+        if (refusal := self.refusal(now_ns)) or self._calibrated:
+            return refusal
+        return self.silence("camera", now_ns) if self._calibrated is None else UNCALIBRATED
 
     def staleness(self, t_ns: int, now_ns: int) -> str | None:
         if -_AHEAD_NS <= now_ns - t_ns <= self._max_age_ns:

@@ -130,7 +130,7 @@ class Link(ABC):
 
 
 class SerialLink(Link):
-    def __init__(self, path: str, baud: int) -> None:
+    def __init__(self, path: str, baud: int, patient: bool) -> None:
         super().__init__(path)
         self.bytes_per_s = baud / _BITS_PER_BYTE
         self._stall_s = 0.1 + _LONGEST_PACKET_BYTES / self.bytes_per_s
@@ -148,7 +148,10 @@ class SerialLink(Link):
                 ) from None
             if error.errno != errno.ENOENT:
                 raise InputError(f"cannot use {path}: {error.strerror}; check the port and --baud") from None
-            # A USB autopilot may be powered later than the computer.
+            if not patient:
+                raise InputError(
+                    f"{path} does not exist; plug the autopilot in, or give one of {_EXAMPLES}"
+                ) from None
             self._fail(error)
 
     def _open(self) -> Any:
@@ -167,7 +170,7 @@ class SerialLink(Link):
 
     def close(self) -> None:
         # Closing would otherwise wait for a stuck port to drain.
-        if self._handle is not None and self.problem is None and self._queued:
+        if self._handle is not None and self._queued:
             self._discard_unsent()
         super().close()
 
@@ -264,8 +267,8 @@ class TcpLink(Link):
         return attempt
 
 
-def open_link(address: str, baud: int) -> Link:
-    """`address` as pymavlink spells it. One that can never work is refused; an absent peer is waited for."""
+def open_link(address: str, baud: int, patient: bool = False) -> Link:
+    """`address` as pymavlink spells it. If `patient`, a serial port that is not there yet is waited for."""
     if network := _NETWORK.fullmatch(address):
         scheme, host, port = network[1] or "udp", network[2], int(network[3])
         if not 0 < port < 2**16:
@@ -277,4 +280,6 @@ def open_link(address: str, baud: int) -> Link:
         kind = TcpLink if scheme.startswith("tcp") else UdpLink
         return kind(address, place, listen=scheme in ("udp", "udpin", "tcpin"))
     path, _, speed = address.rpartition(",")
-    return SerialLink(path, int(speed)) if speed.isdecimal() and int(speed) else SerialLink(address, baud)
+    if speed.isdecimal() and int(speed):
+        return SerialLink(path, int(speed), patient)
+    return SerialLink(address, baud, patient)

@@ -31,7 +31,7 @@ class Probe:
         self.link = open_link(address, baud)
         self.bytes_heard = 0
         self._sender = Sender(component, lambda _, data: self.link.write(data))
-        self._autopilot = Autopilot(self._sender, wants_position=False)
+        self._autopilot = Autopilot(self._sender, False, self.link.bytes_per_s)
         self._parser, self._heartbeat = Parser(), Every(0.5)
 
     def close(self) -> None:

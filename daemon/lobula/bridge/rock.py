@@ -58,7 +58,7 @@ class RockLog:
     @property
     def gyro(self) -> F64:
         """On the monotonic clock."""
-        return np.array(self.gyro_boot).reshape(-1, 3) + np.array((self.boot_s or 0.0, 0, 0))
+        return np.asarray(np.reshape(self.gyro_boot, (-1, 3)) + np.array((self.boot_s or 0.0, 0, 0)))
 
     @property
     def focal_px(self) -> float | None:

@@ -1,9 +1,11 @@
 """The bridge with its sockets: the daemon's messages in, MAVLink both ways, `vehicle` and `mavlink` out."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NoReturn
 
 import zmq
 
@@ -11,15 +13,18 @@ from lobula import network
 from lobula.bridge.core import Bridge
 from lobula.bridge.gate import Replay
 from lobula.bridge.link import Link
-from lobula.bridge.pacing import Every
+from lobula.bridge.pacing import SECOND_NS, Every
 from lobula.bridge.wire import Packet, Parser, packet_fields
 from lobula.messages import VERSION, Fields, decode, encode
+from lobula.notify import Notifier
 from lobula.outputs import Publisher
 from lobula.settings import Config
 from lobula.typed import plain
 
+log = logging.getLogger(__name__)
+
 _IDLE_MS = 10
-_VEHICLE_PERIOD_S = 0.05
+_VEHICLE_PERIOD_S, _WATCHDOG_S, _REMINDER_S = 0.05, 0.5, 60.0
 # Bounds on one turn of the loop, so that a flood on one side cannot starve the other.
 _MAX_MESSAGES, _MAX_READS = 500, 16
 
@@ -71,11 +76,27 @@ class Service:
         self._tapped: list[tuple[str, int, Packet, bytes]] | None = None
         """Packets to publish at the end of this turn; None while nobody subscribes to them."""
 
+    def run(self) -> NoReturn:
+        """Until a signal raises KeyboardInterrupt."""
+        notifier, watchdog, reminder = Notifier(), Every(_WATCHDOG_S), Every(_REMINDER_S)
+        notifier.ready()
+        quiet_until_ns = self._clock() + 5 * SECOND_NS
+        while True:
+            self.turn()
+            if watchdog.due(now_ns := self._clock()):
+                notifier.alive()
+                unheard = now_ns > quiet_until_ns and not self.bridge.autopilot.heard_lately(now_ns)
+                if unheard and not self._link.problem and reminder.due(now_ns):
+                    log.warning(
+                        "no heartbeat on %s; check the wiring, the baud rate and the protocol",
+                        self._link.address,
+                    )
+
     def turn(self, wait_ms: int = _IDLE_MS) -> list[Fields]:
         """Wait for either side, deal with what has come, and give the daemon's messages among it."""
         link = self._link.fileno()
-        waited = [(self._daemon, zmq.POLLIN), *([] if link is None else [(link, zmq.POLLIN)])]
-        ready = dict(zmq.zmq_poll(waited, wait_ms))
+        waited: list[Any] = [(self._daemon, zmq.POLLIN), *([] if link is None else [(link, zmq.POLLIN)])]
+        ready: dict[Any, int] = dict(zmq.zmq_poll(waited, wait_ms))
         # The link comes first: it may say that the vehicle has been armed.
         if link in ready:
             self._read_link()

@@ -4,15 +4,30 @@ import argparse
 import contextlib
 import gc
 import logging
-import time
+import os
+from pathlib import Path
+from typing import NoReturn
 
 from lobula.cli.options import add_config_options, add_setting, load
+from lobula.config import with_settings
 from lobula.settings import DEFAULT_ENDPOINT, Config
 from lobula_models.errors import InputError, RunError
 
 log = logging.getLogger(__name__)
 
+SERVICE_CONFIG = Path("/etc/lobula/lobula.toml")
+
 _HEARTBEAT_TIMEOUT_S = 5.0
+
+
+def load_installed(args: argparse.Namespace) -> Config:
+    """Unless told otherwise, the installed service's configuration, or at least its calibration."""
+    if args.config is None and os.access(SERVICE_CONFIG, os.R_OK):
+        args.config = SERVICE_CONFIG
+    config, saved = load(args), SERVICE_CONFIG.with_name("calibration.toml")
+    if config.camera.calibration is None and args.config is None and os.access(saved, os.F_OK):
+        return with_settings(config, {"camera.calibration": saved})
+    return config
 
 
 def add_link_options(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from lobula.extras import require_extra
 
-    config = load(args)
+    config = load_installed(args) if args.check else load(args)
     address = args.link or config.bridge.link
     if not address:
         raise InputError("no link; name one such as /dev/serial0 or udpout:127.0.0.1:14550, or set bridge.link")
@@ -78,38 +93,32 @@ def run(args: argparse.Namespace) -> int:
     return _check(address, config) if args.check else _serve(address, config, args)
 
 
-def _serve(address: str, config: Config, args: argparse.Namespace) -> int:
+def _serve(address: str, config: Config, args: argparse.Namespace) -> NoReturn:
     from lobula import network
     from lobula.bridge.gate import Replay
     from lobula.bridge.link import open_link
-    from lobula.bridge.pacing import Every
     from lobula.bridge.service import Service
-    from lobula.notify import Notifier
 
     endpoint = daemon_endpoint(args, config)
     # The bridge is heard from other hosts only if the daemon is configured to be.
     beside = endpoint if endpoint == config.output.publish else network.on_loopback(endpoint)
     publish = args.publish or network.bridge_endpoint(beside)
     replay = Replay.SIMULATOR if args.simulator else Replay.UNTIL_ARMED if args.allow_replay else Replay.REFUSED
-    link = open_link(address, config.bridge.baud)
-    notifier, watchdog = Notifier(), Every(0.5)
+    # A service may start before a USB autopilot has. A port that was typed and is not there is a mistake.
+    link = open_link(address, config.bridge.baud, patient=not args.link)
     with contextlib.closing(Service(config, link, endpoint, publish, replay)) as service:
         log.info("bridging %s to %s; waiting for the autopilot's heartbeat", endpoint, address)
         # A full collection of everything imported would hold up a packet.
         gc.freeze()
-        notifier.ready()
-        while True:
-            service.turn()
-            if watchdog.due(time.monotonic_ns()):
-                notifier.alive()
+        service.run()
 
 
 def _check(address: str, config: Config) -> int:
     from lobula.bridge import parameters
     from lobula.bridge.probe import Probe
-    from lobula.calibration import load_calibration, service_calibration
+    from lobula.calibration import load_calibration
 
-    path = config.camera.calibration or service_calibration()
+    path = config.camera.calibration
     rocked = load_calibration(path).rock if path else None
     with contextlib.closing(Probe(address, config.bridge.baud, config.bridge.component_id)) as probe:
         heard = probe.find_autopilot(_HEARTBEAT_TIMEOUT_S)

@@ -12,8 +12,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lobula.cli.bridge import add_link_options, daemon_endpoint
-from lobula.cli.options import add_config_options, add_setting, load
+from lobula.cli.bridge import SERVICE_CONFIG, add_link_options, daemon_endpoint, load_installed
+from lobula.cli.options import add_config_options, add_setting
 from lobula.config import with_settings
 from lobula.settings import Config
 from lobula_models.errors import InputError
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SERVICE_CONFIG = Path("/etc/lobula/lobula.toml")
 HOVER_LIMIT_MS = 120
 """The longest delay at which the simulated hover held on both autopilots (`python -m bench_arm hover`)."""
 
@@ -57,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--board", type=_board, default=(9, 6), metavar="WxH", help="inner corners; default 9x6"
     )
     parser.add_argument("--fisheye", action="store_true", help="for a lens wider than about 110 degrees")
-    add_setting(parser, "--size", "source.size", "the frame size that you fly, such as 640x480", "WxH")
+    add_setting(parser, "--size", "source.size", "for a camera: the frame size that you fly", "WxH")
     parser.add_argument("--seconds", type=float, default=15.0, metavar="S", help="how long to rock; default 15")
     add_link_options(parser)
     add_config_options(parser)
@@ -74,9 +73,7 @@ def run(args: argparse.Namespace) -> int:
 
     from lobula.calibration import Calibration, calibration_text, load_calibration
 
-    if args.config is None and SERVICE_CONFIG.exists():
-        args.config = SERVICE_CONFIG
-    config = load(args)
+    config = load_installed(args)
     path = config.camera.calibration or Path("calibration.toml")
     if args.step == "show":
         print(calibration_text(load_calibration(path)), end="")
@@ -110,9 +107,7 @@ def _save(path: Path, text: str) -> None:
 
 
 def _advise(step: str, path: Path, config: Config) -> None:
-    from lobula.calibration import SERVICE_CALIBRATION
-
-    if path == SERVICE_CALIBRATION:
+    if path.parent == SERVICE_CONFIG.parent:
         log.info("saved %s; apply it with `sudo systemctl restart lobula lobula-bridge`", path)
     else:
         log.info("saved %s; give `--calibration %s` to `lobula run` and `lobula bridge`", path, path)

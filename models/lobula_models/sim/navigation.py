@@ -9,6 +9,8 @@ from lobula_models.vehicle.series import Series
 _ACCELERATION_NOISE_M_S2 = 0.35
 _BIAS_WALK_M_S2 = 0.015
 """In a second."""
+_GATE_SIGMAS = 3.0
+"""Flow that is further than this from what was expected is not fused."""
 _START_SIGMAS = (0.0, 0.1, 0.05)
 
 
@@ -60,16 +62,19 @@ class Navigation:
         view = to_world(attitude_rad, (0, 0, 1))
         measured_m_s = complex(*across[:2]) + complex(*view[:2]) * (self.senses.down_m_s - across[2]) / view[2]
         surprise_m_s = measured_m_s - (self.velocity_m_s - (self._gained_m_s - gained_m_s))
-        to_position, to_velocity, to_bias = self._gains((noise_rad_s * range_m) ** 2)
+        self._grow_covariance()
+        variance = self._covariance[1, 1] + (noise_rad_s * range_m) ** 2
+        if max(abs(surprise_m_s.real), abs(surprise_m_s.imag)) > _GATE_SIGMAS * variance**0.5:
+            return
+        gains = self._covariance[1] / variance
+        self._covariance = self._covariance - np.outer(gains, self._covariance[1])
+        to_position, to_velocity, to_bias = gains.tolist()
         self.position_m += to_position * surprise_m_s
         self.velocity_m_s += to_velocity * surprise_m_s
         self.bias_m_s2 += to_bias * surprise_m_s
 
-    def _gains(self, variance: float) -> list[float]:
+    def _grow_covariance(self) -> None:
         dt_s, self._covariance_s = self.t_s - self._covariance_s, self.t_s
         motion = np.array([[1, dt_s, -(dt_s**2) / 2], [0, 1, -dt_s], [0, 0, 1]])
         growth = np.diag([0, _ACCELERATION_NOISE_M_S2**2 * STEP_S, _BIAS_WALK_M_S2**2]) * dt_s
-        covariance = motion @ self._covariance @ motion.T + growth
-        gains = covariance[1] / (covariance[1, 1] + variance)
-        self._covariance = covariance - np.outer(gains, covariance[1])
-        return list(gains.tolist())
+        self._covariance = motion @ self._covariance @ motion.T + growth

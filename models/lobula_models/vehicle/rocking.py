@@ -17,7 +17,7 @@ LEAST_RATE_RAD_S = 0.1
 _DELAYS_S = np.arange(-0.05, 0.4005, 0.001)
 _LEAST_STEPS = 60
 _MOST_UNEXPLAINED = 0.35
-_CLEARLY_WORSE = 1.5
+_ANOTHER_ANSWER, _CLEARLY_WORSE = 0.4, 1.5
 _MOST_LOPSIDED = 0.2
 _SNAP_DEG = 3.0
 
@@ -76,15 +76,19 @@ def _best_fit(steps: F64, gyro: F64) -> tuple[F64, float, float]:
     fits = [_fit(steps, gyro[1:, 0], turned_rad, delay_s) for delay_s in _DELAYS_S]
     best = int(np.argmin([unexplained for _, unexplained in fits]))
     matrix, unexplained = fits[best]
+    # In even rocking, a camera turned half round looks just like one that is half a swing late.
+    rivals = [
+        left
+        for other, left in fits
+        if np.linalg.norm(other - matrix) > _ANOTHER_ANSWER * np.linalg.norm(matrix)
+    ]
+    if unexplained <= _MOST_UNEXPLAINED and min(rivals, default=1.0) < _CLEARLY_WORSE * unexplained + 0.05:
+        raise InputError(
+            "the rocking was too even to tell mounting from delay; vary the pace, one axis at a time"
+        )
     if unexplained > _MOST_UNEXPLAINED or best in (0, len(fits) - 1):
         raise InputError(
             "the flow does not follow the gyro; turn the vehicle about the camera, without carrying it"
-        )
-    # In even rocking, a camera turned half round looks just like one that is half a swing late.
-    reversed_fits = [left for other, left in fits if (other * matrix).sum(axis=0).min() < 0]
-    if min(reversed_fits, default=1.0) < _CLEARLY_WORSE * unexplained + 0.05:
-        raise InputError(
-            "the rocking was too even to tell the sign from the delay; rock more slowly, and vary the pace"
         )
     return matrix, unexplained, float(_DELAYS_S[best])
 
