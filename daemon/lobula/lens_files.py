@@ -35,7 +35,9 @@ def read_lens(path: Path) -> Lens:
     if len(matrix) != 9:
         raise InputError(f"{path} has no 3x3 camera_matrix; give one camera's file from OpenCV or ROS")
     if len(size) != 2 or not 1 <= min(size) <= max(size) < 2**16:
-        raise InputError(f"{path} does not say what size it is for; add image_width and image_height")
+        raise InputError(
+            f"{path} does not say what size it is for; add image_width and image_height, as numbers"
+        )
     if all(storage.getNode(name).empty() for name in _DISTORTION):
         raise InputError(f"{path} has no distortion_coefficients; add them, as zeros if there is no distortion")
     model = storage.getNode("distortion_model").string()

@@ -67,7 +67,13 @@ def _px4(settings: BridgeSettings, delay_ms: float | None) -> dict[str, list[Wis
     angles = [Wish("LTEST_SENS_ROT", 2, "yaw 90 matches the angles as sent")]
     return {
         "flow": [
-            Wish("EKF2_OF_CTRL", 1, "fuse flow", newer_name="EKF2_OF0_CTRL"),
+            Wish(
+                "EKF2_OF_CTRL",
+                1,
+                "fuse flow, once the logs look right",
+                newer_name="EKF2_OF0_CTRL",
+                required=False,
+            ),
             Wish("SENS_FLOW_ROT", 0, "the bridge has already turned the flow", newer_name="SENS_FLOW0_ROT"),
             Wish("EKF2_OF_GYR_SRC", *gyro, newer_name="EKF2_OF0_GYR_SRC", required=False),
             Wish(

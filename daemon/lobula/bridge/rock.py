@@ -21,7 +21,7 @@ from lobula_kernels.jit import F64
 from lobula_models.errors import InputError, RunError
 
 _PATIENCE_S = 5.0
-_PROGRESS_S = 0.25
+_PROGRESS_S = 1.0
 
 
 @dataclass
@@ -105,12 +105,12 @@ def gather(
 
         deadline_s = time.monotonic() + _PATIENCE_S
         while not (rocking.frames and rocking.gyro_boot) and time.monotonic() < deadline_s:
-            listen(time.monotonic() + _PROGRESS_S)
+            listen(time.monotonic() + _PROGRESS_S / 10)
         _check_heard(rocking, endpoint)
         end_s = time.monotonic() + duration_s
         while (left_s := end_s - time.monotonic()) > 0:
             progress(rocking, left_s)
-            listen(time.monotonic() + _PROGRESS_S)
+            listen(time.monotonic() + min(_PROGRESS_S, left_s))
     return rocking
 
 

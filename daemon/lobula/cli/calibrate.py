@@ -10,7 +10,7 @@ import re
 import statistics
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lobula.cli.bridge import SERVICE_CONFIG, add_link_options, daemon_endpoint, load_installed
 from lobula.cli.options import add_config_options, add_setting
@@ -22,11 +22,12 @@ if TYPE_CHECKING:
     from lobula.bridge.rock import RockLog
     from lobula.calibration import Calibration
     from lobula_models.camera import Lens
+    from lobula_models.vehicle.rocking import RockFit
 
 log = logging.getLogger(__name__)
 
 HOVER_LIMIT_MS = 120
-"""The longest delay at which the simulated hover held on both autopilots (`python -m bench_arm hover`)."""
+"""The longest delay at which the simulated hover held at 5 m on both autopilots (`python -m bench_arm hover`)."""
 
 _STEPS = """steps:
   board FILE      the chessboard to print, as .pdf or .svg
@@ -34,7 +35,7 @@ _STEPS = """steps:
   import FILE     the lens, from an OpenCV or ROS calibration file
   rock [LINK]     mounting, sign, scale and delay; needs `lobula run`, and LINK unless `lobula bridge` runs
   show            what has been saved"""
-_SCALE_TOLERANCE = 0.1
+_SCALE_TOLERANCE, _MOUNT_TOLERANCE_DEG = 0.1, 5
 
 
 def _board(text: str) -> tuple[int, int]:
@@ -119,12 +120,7 @@ def _advise(step: str, path: Path, config: Config) -> None:
 
 
 def _show_progress(text: str) -> None:
-    print(
-        f"\r{text}\x1b[K" if sys.stderr.isatty() else text,
-        end="" if sys.stderr.isatty() else "\n",
-        file=sys.stderr,
-        flush=True,
-    )
+    print(f"\r{text}\x1b[K" if sys.stderr.isatty() else f"{text}\n", end="", file=sys.stderr, flush=True)
 
 
 def _end_progress() -> None:
@@ -231,19 +227,21 @@ def _rock(args: argparse.Namespace, config: Config, saved: "Calibration") -> "Ca
     print(f"scale    {f'{scale:.2f} of the gyro' if scale else 'no lens yet'}; as for --fov {fov_deg:.0f}")
     print(f"delay    {delay_ms:.0f} ms, of which {1000 * fit.stamp_delay_s:.0f} before the frame's stamp")
     print(f"residual {fit.unexplained:.0%} of the flow")
-    in_use_deg = rocking.camera.get("mount_deg")
-    if in_use_deg is not None and (
-        abs(math.remainder(in_use_deg - fit.mount_deg, 360)) > 5
-        or bool(rocking.camera.get("mirrored")) != fit.mirrored
-    ):
-        log.warning(
-            "the daemon is running with another mounting, which would steer the wrong way; do not fly on it"
-        )
+    _warn_of_rocking(fit, rocking.camera, scale, delay_ms)
+    rocked = Rocked(round(delay_ms, 1), round(1000 * fit.stamp_delay_s, 1), scale)
+    return dataclasses.replace(saved, mount_deg=fit.mount_deg, mirrored=fit.mirrored, rock=rocked)
+
+
+def _warn_of_rocking(fit: "RockFit", in_use: dict[str, Any], scale: float | None, delay_ms: float) -> None:
+    if in_use.get("mount_deg") is not None:
+        apart_deg = abs(math.remainder(in_use["mount_deg"] - fit.mount_deg, 360))
+        if apart_deg > _MOUNT_TOLERANCE_DEG or bool(in_use.get("mirrored")) != fit.mirrored:
+            log.warning("the daemon is running with another mounting; restart it before you fly")
     if scale and abs(scale - 1) > _SCALE_TOLERANCE:
         log.warning("flow and gyro differ in size; calibrate the lens, and turn the vehicle about the camera")
     if delay_ms > HOVER_LIMIT_MS:
         log.warning(
-            "a simulated hover holds only up to %d ms of delay; use a quicker camera mode", HOVER_LIMIT_MS
+            "in simulation, ArduPilot holds a hover at 5 m only up to %d ms of delay; "
+            "use a quicker camera mode, fly lower, or set bridge.align_rotation",
+            HOVER_LIMIT_MS,
         )
-    rocked = Rocked(round(delay_ms, 1), round(1000 * fit.stamp_delay_s, 1), scale)
-    return dataclasses.replace(saved, mount_deg=fit.mount_deg, mirrored=fit.mirrored, rock=rocked)
