@@ -17,6 +17,7 @@ from lobula_models.sim.world import Sheet, Texture, World, procedural_ground
 SIZE = (320, 240)
 CAMERA = Camera(Lens.from_fov(SIZE, 62), 0.0)
 SIDE_M = 0.7
+LEVEL = Pose(height_m=3)
 
 
 @cache
@@ -29,8 +30,8 @@ def pad_sheet():
     return Texture.opaque(pad_picture(1024))
 
 
-def pads_in(detector, image, camera=Camera()):
-    return [found for found in detector.detect(still_frame(image), camera) if found.label == "pad"]
+def pads_in(detector, image):
+    return [found for found in detector.detect(still_frame(image)) if found.label == "pad"]
 
 
 def pad_at(north_m=0.0, east_m=0.0, heading_rad=0.0, texture=None):
@@ -45,7 +46,7 @@ class Flight:
         self.tracker = PadTracker(SIZE, PadSettings(**settings), camera, itertools.count().__next__)
         self._ground = Sheet(Texture(ground()), 10.0)
 
-    def step(self, *sheets, pose=Pose(height_m=3), search=True):
+    def step(self, *sheets, pose=LEVEL, search=True):
         camera = self.camera if self.camera.lens else CAMERA
         image = Renderer(World(self._ground, sheets), camera).render(lambda _: pose, 0)
         radius_px = min(0.33 * camera.lens.fx * SIDE_M / pose.height_m, 90)

@@ -1,9 +1,11 @@
+import json
 import math
 
 import cv2
 import numpy as np
 import pytest
 
+from lobula.cli.main import execute
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.pad.learn import learn_pad
@@ -120,3 +122,17 @@ def test_a_damaged_model_is_refused(learn, name, value):
     save_model(path, KIND, VERSION, {**load_model(path).arrays, name: value})
     with pytest.raises(InputError, match=f"damaged.*{name}"):
         load_pad(path)
+
+
+def test_train_then_detect_on_the_command_line(tmp_path, capsys):
+    picture, scene, model = (str(tmp_path / name) for name in ("h.png", "scene.png", "h.npz"))
+    shot = shoot(Texture.opaque(lettered_ring("H", 256)), ground(), CONDITIONS["easy"], 0)
+    cv2.imwrite(picture, lettered_ring("H", 256))
+    cv2.imwrite(scene, shot.image)
+
+    assert execute(["train", "symmetry", picture, "--out", model]) == 0
+    assert execute(["detect", scene, "--model", model]) == 0
+
+    pad = json.loads(capsys.readouterr().out)["detections"][0]
+    assert (pad["label"], pad["order"]) == ("pad", 2)
+    assert (pad["x"], pad["y"]) == pytest.approx(shot.centre_px, abs=0.5)

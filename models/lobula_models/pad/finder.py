@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from lobula_kernels.jit import F32
+from lobula_kernels.pad_align import BLOCK
 from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame
 from lobula_models.pad import verdict
@@ -60,6 +61,7 @@ class PadFinder:
     def look_through(self, camera: Camera) -> None:
         self.plane = plane_of(camera.lens)
         self.model = self._upright.mirrored if camera.mirrored else self._upright
+        # Worked out now, not in the first frame.
         _ = self.model.rings, self.model.clip
 
     def find(self, frame: Frame, camera: Camera, candidates: F32) -> list[Sighting]:
@@ -98,7 +100,7 @@ class PadFinder:
 
     def settle(self, frame: Frame, rough: Placement, held: bool = False) -> Match | None:
         """The pad, if it lies roughly so. `held` says that it is a confirmed one, expected here."""
-        near = self._fitter.refine(frame, self.plane, self.model, rough, self.model.samples - 8, ROUGH)
+        near = self._fitter.refine(frame, self.plane, self.model, rough, self.model.samples - BLOCK, ROUGH)
         if near is None or self._fitter.explained < _LEAST_EXPLAINED:
             return None
         return self.measure(frame, near, held, orient=True)
@@ -109,19 +111,19 @@ class PadFinder:
         fit = self._weigh(frame, near, model.samples)
         if fit is None or not verdict.far_enough(fit.placement, frame.size, model, held):
             return None
-        if orient and model.rival_turns_rad:
+        if orient and model.rival_turns_rad and verdict.worth_a_closer_look(fit.evidence):
             fit, oriented = self._orient(frame, fit)
         if not (verdict.still_there if held else verdict.clear)(fit.evidence, model):
-            samples = min(model.samples + 16, SAMPLE_SIDES[-1])
-            fit = (
-                self._weigh(frame, fit.placement, samples)
-                if verdict.worth_a_closer_look(fit.evidence)
-                else None
-            )
-            if fit is None or not verdict.enough_of_it(fit.evidence, model):
-                return None
-        pinned = verdict.pinned(fit.evidence, fit.placement, frame.size)
-        return Match(fit.placement, fit.evidence.matched, oriented) if pinned else None
+            fit = self._look_closer(frame, fit)
+        if fit is None or not verdict.pinned(fit.evidence, fit.placement, frame.size):
+            return None
+        return Match(fit.placement, fit.evidence.matched, oriented)
+
+    def _look_closer(self, frame: Frame, doubtful: _Fit) -> _Fit | None:
+        if not verdict.worth_a_closer_look(doubtful.evidence):
+            return None
+        fit = self._weigh(frame, doubtful.placement, min(self.model.samples + 2 * BLOCK, SAMPLE_SIDES[-1]))
+        return fit if fit and verdict.enough_of_it(fit.evidence, self.model) else None
 
     def _weigh(self, frame: Frame, near: Placement | None, samples: int) -> _Fit | None:
         placement = near and self._fitter.refine(frame, self.plane, self.model, near, samples, FINE)

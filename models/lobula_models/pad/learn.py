@@ -26,7 +26,7 @@ _LEAST_ASYMMETRY = 0.02
 def learn_pad(picture: U8) -> PadModel:
     """`picture` is artwork or a photograph from above, with the pad's top up.
 
-    It is taken whole, unless it is a photograph with a large ring in it.
+    It is taken whole, unless it is a photograph with a large ring that is not already square on and centred.
     """
     ring = cut_out_ring(to_gray(picture), PICTURE_SIDE_PX) if min(size_of(picture)) >= MIN_SIDE_PX else None
     picture = picture if ring is None else ring
@@ -47,7 +47,9 @@ def _squared(gray: U8, half_size: tuple[float, float]) -> U8:
     """Stretched to the full range of grey, scaled and centred."""
     black, white = np.percentile(gray, (0.5, 99.5))
     if white - black < _MIN_CONTRAST:
-        raise InputError("the picture of the pad is nearly blank; give one with a clear dark and light pattern")
+        raise InputError(
+            "the picture of the pad is nearly blank; give a dark and light pattern, without transparency"
+        )
     side, top = (round(PICTURE_SIDE_PX * (1 - half) / 2) for half in half_size)
     method = cv2.INTER_AREA if max(gray.shape) > PICTURE_SIDE_PX else cv2.INTER_CUBIC
     scaled = cv2.resize(gray, (PICTURE_SIDE_PX - 2 * side, PICTURE_SIDE_PX - 2 * top), interpolation=method)

@@ -19,7 +19,7 @@ _ARTWORK_TONES, _ARTWORK_SHARE = 4, 0.6
 
 
 def cut_out_ring(gray: U8, side_px: int) -> U8 | None:
-    """The largest ring and what it holds. None for artwork, which is taken as it is, or if there is no ring."""
+    """The largest ring and what it holds. None if there is none, or the picture is better taken as it is."""
     if np.sort(np.bincount(gray.ravel()))[-_ARTWORK_TONES:].sum() > _ARTWORK_SHARE * gray.size:
         return None
     zoom = _WORKING_PX / max(gray.shape)
@@ -32,6 +32,8 @@ def cut_out_ring(gray: U8, side_px: int) -> U8 | None:
     if not rings:
         return None
     pixel_from_ring = max(rings, key=lambda ring: float(np.linalg.det(ring[:, :2])))
+    if _already_cropped(pixel_from_ring, scaled.shape):
+        return None
     across = ((np.arange(side_px) + 0.5) * 2 / side_px - 1) / RING_RADIUS
     places = across + 1j * across[:, None]
     # What lies past the ring is as likely the ground as the pad, so the ring's margin is drawn out over it.
@@ -41,6 +43,12 @@ def cut_out_ring(gray: U8, side_px: int) -> U8 | None:
     margin = abs(places) > 1.035
     cut[margin] = np.median(cut[margin])
     return np.asarray(cut, np.uint8)
+
+
+def _already_cropped(pixel_from_ring: F64, shape: tuple[int, ...]) -> bool:
+    radius_px = float(np.trace(pixel_from_ring[:, :2])) / 2
+    centred = np.column_stack([radius_px * np.eye(2), (shape[1] / 2, shape[0] / 2)])
+    return bool(radius_px > 0.35 * max(shape) and abs(pixel_from_ring - centred).max() < 0.02 * radius_px)
 
 
 def _ellipse(outline: Array, short_side_px: int) -> F64 | None:

@@ -16,7 +16,7 @@ from lobula_models.pad.settings import PadSettings
 from lobula_models.pad.track import Track
 
 MAX_PADS = 4
-_SEARCHING = Effort(candidates=8, fits=2, correlation=0.48)
+_SEARCHING = Effort(candidates=8, fits=2, correlation=0.43)
 _LOCKED = Effort(candidates=2, fits=1, correlation=0.55)
 _NEARBY = Effort(candidates=1, fits=1, correlation=0.35)
 

@@ -79,7 +79,7 @@ def shoot(sheet: Texture, ground: U8, conditions: Conditions, seed: int, size: S
     if conditions.defocus:
         light = cv2.blur(light, (2 * int(conditions.defocus * side_px / 2) + 1,) * 2)
     light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.3, 0.8))
-    light += rng.uniform(1, 4) * rng.standard_normal(light.shape, np.float32)
+    light = light + rng.uniform(1, 4) * rng.standard_normal(light.shape, np.float32)
     return Shot(np.clip(np.rint(light), 0, 255).astype(np.uint8), centre, side_px, pixel_from_sheet)
 
 
@@ -168,7 +168,7 @@ def decoy_picture(kind: str, seed: int, side_px: int = 256) -> U8:
         counts, phases = rng.integers(1, 4, 10), rng.uniform(0, 2 * math.pi, 10)
         black = (ring % 2 == 1) ^ (np.cos(counts[ring] * angle + phases[ring]) > rng.uniform(0.5, 0.95))
     elif kind == "lettered ring":
-        return lettered_ring("AEHKNOSTXYZ"[rng.integers(11)], side_px, rng.uniform(0.06, 0.25))
+        return lettered_ring("AEKNOSTXYZ"[rng.integers(10)], side_px, rng.uniform(0.06, 0.25))
     else:
         black = ring % 2 == rng.integers(2)
     return np.where(black & (radius < 0.94), 0, 255).astype(np.uint8)
