@@ -17,11 +17,11 @@ def bilinear(image, xs, ys):
     return rows[0] * (1 + top - ys) + rows[1] * (ys - top)
 
 
-def drawn(pad_from_local, side=32):
+def drawn(pad_from_local, side=32, spacing=2.2 / 32):
     """The pad from 0 to 1 on a patch, and its samples' local places and places on the pad."""
     ys, xs = np.indices((side, side)) - (side - 1) / 2
     us, vs, depth = np.tensordot(pad_from_local, [xs, ys, np.ones_like(xs)], 1)
-    texture, us, vs = lobula_pad().texture(2.2 / side), us / depth, vs / depth
+    texture, us, vs = lobula_pad().texture(spacing), us / depth, vs / depth
     half = len(texture) / 2
     return np.array(
         [bilinear(texture, (us + 1) * half - 0.5, (vs + 1) * half - 0.5), xs, ys, us, vs], np.float32
@@ -63,7 +63,7 @@ def test_locate_undoes_the_lens():
 
 @pytest.mark.parametrize(("radius", "turn_rad"), [(11, 0.3), (14, 4.0), (40, 2.0)])
 def test_guess_finds_size_turn_and_centre(radius, turn_rad):
-    patch = 200 * drawn(similarity(radius, turn_rad, 1.5, -1.0))[0].ravel()
+    patch = 200 * drawn(similarity(radius, turn_rad, 1.5, -1.0), spacing=1 / radius)[0].ravel()
     scratch = np.zeros(pad_guess.SCRATCH_SHAPE, np.float32)
 
     correlation, shift, turn, x, y, *_ = pad_guess.guess(

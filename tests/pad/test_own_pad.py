@@ -135,4 +135,5 @@ def test_train_then_detect_on_the_command_line(tmp_path, capsys):
 
     pad = json.loads(capsys.readouterr().out)["detections"][0]
     assert (pad["label"], pad["order"]) == ("pad", 2)
-    assert (pad["x"], pad["y"]) == pytest.approx(shot.centre_px, abs=0.5)
+    # The artwork is half a pixel off centre, which doubles when the H is read upside down.
+    assert (pad["x"], pad["y"]) == pytest.approx(shot.centre_px, abs=1)
