@@ -1,8 +1,8 @@
 """The usual way to find things at any rotation: Dalal and Triggs's HOG with a linear SVM for each of 24 angles.
 
 OpenCV 5 has dropped its HOG, and version 4's would work out the descriptor again for each template. So this is
-written to be as fast as it can: the descriptor is computed once, in vectorised kernels, and all 24 templates are
-one BLAS product. It shares Lobula's scales, resampling, stride of an eighth of the window, suppression and
+written to be as fast as it can: the descriptor is computed once, in vectorised kernels, and all 24 templates
+are one BLAS product. It shares Lobula's scales, resampling, stride of an eighth of the window, suppression and
 estimates of the examples' headings, so that only the feature and the classifier differ.
 """
 
@@ -82,7 +82,7 @@ def _unit_length(block: F32, floor: np.float32, highest: np.float32, gains: F32)
 
 @kernel("void(f4[:, :, ::1], f4[:, :, ::1])")
 def normalise_blocks(cells: F32, blocks: F32) -> None:
-    """Blocks (row, feature, column) of 2x2 cells (row, bin, column), normalised, clipped and normalised again."""
+    """Blocks (row, feature, column) of 2x2 cells (row, bin, column), under the L2-Hys norm."""
     gains = np.empty(blocks.shape[2], np.float32)
     for row in range(len(blocks)):
         for index in range(_BLOCK):

@@ -1,10 +1,10 @@
 """The default object detector on 170 overhead pictures (NWPU VHR-10), in three folds that share no ground.
 
 A hit has its centre within a quarter of the box's longer side and its size within a factor of 1.6. Average
-precision (AP) is not interpolated, and is pooled over the folds. Every picture is searched, whether it holds the
-class or not, unless the column says otherwise. For "turned", each test picture is turned by its own random
-angle on a black canvas. For "20 examples", training has only the few pictures that hold them, and the figure is
-the mean of two draws. The design was tuned on these same pictures, split another way.
+precision (AP) is not interpolated, and is pooled over the folds. Every picture is searched, whether it holds
+the class or not, unless the column says otherwise. For "turned", each test picture is turned by its own random
+angle on a black canvas. For "20 examples", training has only the few pictures that hold them, and the figure
+is the mean of two draws. The design was tuned on these same pictures, split another way.
 """
 
 from pathlib import Path

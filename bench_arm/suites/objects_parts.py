@@ -1,9 +1,9 @@
 """What parts add, on whole and on partly hidden aeroplanes, in three folds of the pictures that hold any.
 
-The data has no part boxes, so they are model-labelled: each aeroplane's heading is estimated as in training, and
-squares of half its size are placed at the two ends of its axis of symmetry and on both wings. Both columns use
-the same classifier of whole aeroplanes. To hide a share of an aeroplane's width, some other place in the picture
-is pasted over a random side of it; the part model's training hides objects in the same way, by 0.3.
+The data has no part boxes, so they are model-labelled: each aeroplane's heading is estimated as in training,
+and squares of half its size are placed at the two ends of its axis of symmetry and on both wings. Both columns
+use the same classifier of whole aeroplanes. To hide a share of an aeroplane's width, some other place in the
+picture is pasted over a random side of it; the part model's training hides objects in the same way, by 0.3.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ _PLACES = {"one end": [0.25], "other end": [-0.25], "wing": [0.25j, -0.25j]}
 def _with_parts(scenes: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
     background = described([(scene, anywhere(scene, scene.truth[:, SIZE], 50, rng)) for scene in scenes])
     plain_rad, mirrored_rad = headings(scenes, background, rng).T
-    # A symmetric thing and its mirror image match the same patch; their headings differ by twice its axis's angle.
+    # A symmetric thing's plain and mirrored headings differ by twice the angle of its axis in the patch.
     axes_rad = plain_rad + np.angle(np.exp(1j * (mirrored_rad - plain_rad)).mean()) / 2 + np.pi / 2
     marked, ends = [], np.cumsum([len(scene.truth) for scene in scenes])
     for scene, axis_rad in zip(scenes, np.split(axes_rad, ends[:-1]), strict=True):

@@ -1,9 +1,9 @@
 """How the object detector grows with the picture, and the Integral DFT by itself.
 
-Each size is one `lobula detect` process on a colour JPEG of simulated ground, with about 35 vehicles a megapixel
-and the shipped model. Time is its `compute_ms`, on the wall clock, and memory is the whole process's peak.
-The Integral DFT is timed on the wall clock too, on a 4K frame with orders 0 to 4. Its error is the largest over
-random boxes, against the direct sum in float64, as a share of the box's order 0.
+Each size is one `lobula detect` process on a colour JPEG of simulated ground, with about 35 vehicles a
+megapixel and the shipped model. Time is its `compute_ms`, on the wall clock, and memory is the whole process's
+peak. The Integral DFT is timed on the wall clock too, on a 4K frame with orders 0 to 4. Its error is the
+largest over random boxes, against the direct sum in float64, as a share of the box's order 0.
 """
 
 import json

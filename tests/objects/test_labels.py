@@ -45,10 +45,12 @@ def load(folder, files):
     [
         {"a.csv": HEADER + "images/a.png,car,19.5,9.5,59.5,39.5\n" * 2},
         {
-            "a.csv": "\ufeffsep=;\r\nCars\r\n\r\nImage;Class;X1;Y1;X2;Y2;\r\nimages\\a.png; Car ;19,5;9,5;59,5;39,5;\r\n;;;;;;"
+            "a.csv": "\ufeffsep=;\r\nCars\r\n\r\nImage;Class;X1;Y1;X2;Y2;\r\n"
+            "images\\a.png; Car ;19,5;9,5;59,5;39,5;\r\n;;;;;;"
         },
         {
-            "a.txt": 'filename\twidth\tlabel\txmin\tymin\txmax\tymax\n"images/a.png"\t100\tcar\t19.5\t9.5\t59.5\t39.5'
+            "a.txt": "filename\twidth\tlabel\txmin\tymin\txmax\tymax\n"
+            '"images/a.png"\t100\tcar\t19.5\t9.5\t59.5\t39.5'
         },
         {"a.json": coco()},
         {"Annotations/a.xml": VOC.format(0), "Annotations/._a.xml": "junk"},

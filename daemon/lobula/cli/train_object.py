@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     require_extra("train", "sklearn", *["matplotlib"] * bool(args.report))
     if args.seed < 0:
         raise InputError(f"--seed is {args.seed}; give 0 or more")
-    if args.label in args.part:
+    if args.label.casefold() in map(str.casefold, args.part):
         raise InputError(f"{args.label!r} cannot be a part of itself; give --part another class")
 
     from lobula.labels.dataset import check_class, labelled_pictures, read_labels

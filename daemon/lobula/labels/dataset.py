@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from lobula.labels.voc import read_voc
 from lobula.labels.yolo import read_yolo, visible
 from lobula.pictures import read_picture
 from lobula_models.errors import InputError
-from lobula_models.objects.labelled import LabelledPicture
+from lobula_models.objects.labelled import FEWEST_EXAMPLES, LabelledPicture
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ def read_labels(path: str | Path, images: Path | None = None) -> list[Entry]:
 
 
 def _key(label: str) -> str:
-    return " ".join(label.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def _of(entry: Entry, label: str, ignored: bool = False) -> list[Box]:
@@ -60,7 +61,9 @@ def check_class(entries: Sequence[Entry], label: str, fewest: int) -> int:
         raise InputError(
             f"the class {label!r} is unknown; " + (f"choose from {listed}" if listed else "label some boxes")
         )
-    for name in difflib.get_close_matches(_key(label), counts.keys() - {_key(label)}, cutoff=_TYPO_LIKENESS):
+    alike = difflib.get_close_matches(_key(label), counts, cutoff=_TYPO_LIKENESS)
+    stray = [name for name, count in counts.items() if _key(label) in name and count < FEWEST_EXAMPLES]
+    for name in sorted({*alike, *stray} - {_key(label)}):
         where = next(box.where for box in every if _key(box.label) == name)
         log.warning("%s: the class %r is taken as background; correct it if it means %r", where, name, label)
     boxes = [box for entry in entries for box in _of(entry, label)]

@@ -134,7 +134,7 @@ def cell_spectra(pixels: F32, cell_px: int, reach: int, centres: F32, cells: F32
 
 @kernel("void(f4[:, :, ::1], f8[:, :, ::1])")
 def integrate(cells: F32, table: F64) -> None:
-    """Sum `cells` (row, channel, column) up to each corner along the bottom of each row, as far as `table` goes.
+    """Sum `cells` (row, channel, column) up to the corners below each row, as far as `table` goes.
 
     Sums are float64: in float32, a small region far into a large picture would be lost in the rounding of its
     four corners.

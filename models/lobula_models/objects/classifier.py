@@ -65,7 +65,9 @@ class Classifier:
     def find(self, frame: Frame, mapper: Mapper = map) -> F32:
         """Rows of (x, y, size, angle, margin), best first."""
         pieces = mapper(partial(self._search, frame), tiles(frame.size, self.sizes_px))
-        found = np.concatenate([NO_WINDOWS, *pieces])
+        return self.merged(np.concatenate([NO_WINDOWS, *pieces]))
+
+    def merged(self, found: F32) -> F32:
         found = found[np.argsort(found[:, windows.Y], kind="stable")]
         best_first, merged = np.argsort(-found[:, windows.SCORE], kind="stable"), np.empty_like(found)
         return merged[: windows.merge(found, best_first, self.overlap, self.sharpness, merged)]

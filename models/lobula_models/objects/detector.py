@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
+from lobula_kernels.jit import F32
 from lobula_kernels.objects.windows import SCORE
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame
 from lobula_models.objects.classifier import Mapper
 from lobula_models.objects.model import ObjectModel
-from lobula_models.objects.parts import Graphs
+from lobula_models.objects.parts import PartModel, Sightings
 from lobula_models.objects.result import ObjectDetection, Part
 from lobula_models.objects.settings import ObjectSettings
 from lobula_models.objects.storage import load_object_model
@@ -41,18 +40,22 @@ class ObjectDetector:
     def _detections(
         self, model: ObjectModel, frame: Frame, camera: Camera, most: int | None
     ) -> Iterator[ObjectDetection]:
-        found, graphs = model.find(frame, self._mapper)
+        found, seen = model.find(frame, self._mapper)
         scores = model.platt(found[:most, SCORE])
-        count = np.count_nonzero(scores >= (model.threshold if self._threshold is None else self._threshold))
-        rows = zip(found[:count].tolist(), scores.tolist(), camera.directions(found[:count, :2]), strict=False)
-        for index, ((x, y, size, *_), score, direction) in enumerate(rows):
-            parts = tuple(_parts(model, graphs, index)) if graphs else ()
-            yield ObjectDetection(x, y, size / 2, score, model.whole.label, parts, direction)
+        count = int((scores >= (model.threshold if self._threshold is None else self._threshold)).sum())
+        found = found[:count]
+        parts = _parts(model.parts, found, seen) if model.parts and seen else [()] * count
+        rows = zip(found.tolist(), scores[:count].tolist(), parts, camera.directions(found[:, :2]), strict=True)
+        for (x, y, size, *_), score, own, direction in rows:
+            yield ObjectDetection(x, y, size / 2, score, model.whole.label, own, direction)
 
 
-def _parts(model: ObjectModel, graphs: Graphs, index: int) -> Iterator[Part]:
-    for row in graphs.chosen[index].tolist():
-        if model.parts and row >= 0:
-            x, y, size, _, score = graphs.parts[row].tolist()
-            if score >= _LOWEST_PART_SCORE:
-                yield Part(x, y, size / 2, score, model.parts.classifiers[graphs.kinds[row]].label)
+def _parts(model: PartModel, found: F32, seen: Sightings) -> list[tuple[Part, ...]]:
+    def part(row: int) -> Part:
+        x, y, size, _, score = seen.windows[row].tolist()
+        return Part(x, y, size / 2, score, model.classifiers[seen.kinds[row]].label)
+
+    return [
+        tuple(part(row) for row in rows if row >= 0 and seen.windows[row, SCORE] >= _LOWEST_PART_SCORE)
+        for rows in model.join(found, seen)[0].tolist()
+    ]

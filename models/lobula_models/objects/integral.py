@@ -41,7 +41,7 @@ class IntegralDFT:
             1 <= orders <= _MAX_ORDERS and 1 <= cell_px <= min(width, height) and bins >= 0 and threads >= 1
         ):
             raise InputError(
-                f"give orders from 1 to {_MAX_ORDERS}, a cell_px within the picture, bins from 0 and threads from 1"
+                f"give orders from 1 to {_MAX_ORDERS}, bins from 0, and cell_px and threads from 1"
             )
         rows, columns = height // cell_px, width // cell_px
         if 8 * (2 * orders + 1) * rows * columns > MAX_TABLE_BYTES:

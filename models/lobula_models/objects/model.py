@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from lobula_kernels.jit import F32
 from lobula_kernels.objects.windows import SCORE
 from lobula_models.frame import Frame
 from lobula_models.objects.classifier import Classifier, Mapper
 from lobula_models.objects.machines import Platt
-from lobula_models.objects.parts import Graphs, PartModel
+from lobula_models.objects.parts import PartModel, Sightings
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +17,15 @@ class ObjectModel:
     platt: Platt = field(default_factory=Platt)
     threshold: float = 0.5
 
-    def find(self, frame: Frame, mapper: Mapper = map) -> tuple[F32, Graphs | None]:
-        """Windows with their margins, best first, and the parts of each if the model has any."""
+    def find(self, frame: Frame, mapper: Mapper = map) -> tuple[F32, Sightings | None]:
+        """Windows with their margins, best first, and the parts that were seen if the model has any."""
         found = self.whole.find(frame, mapper)
-        if self.parts is None or not len(found):
+        if self.parts is None:
             return found, None
-        graphs = self.parts.join(found, self.parts.find(frame, mapper))
-        found[:, SCORE] = self.parts.machine(graphs.signatures)[:, 0]
-        order = np.argsort(-found[:, SCORE], kind="stable")
-        return found[order], replace(graphs, chosen=graphs.chosen[order], signatures=graphs.signatures[order])
+        seen = self.parts.find(frame, mapper)
+        found = self.parts.anchors(found, seen)
+        found[:, SCORE] = self.parts.machine(self.parts.join(found, seen)[1])[:, 0]
+        return self.whole.merged(found), seen
 
     def resized(self, smallest_px: float | None, largest_px: float | None) -> "ObjectModel":
         """The same model, searching for objects of other sizes. None keeps that end of the range."""

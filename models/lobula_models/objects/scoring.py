@@ -36,7 +36,8 @@ def misfit(found: Array, truth: Array) -> F64:
 def outside(found: Array, boxes: Array) -> NDArray[np.bool_]:
     """Which windows have their centres in none of the boxes."""
     centres, corners = found[:, None, [X, Y]], np.reshape(boxes, (-1, 4))
-    return np.asarray(~((centres >= corners[:, :2]) & (centres < corners[:, 2:])).all(axis=2).any(axis=1))
+    inside = np.asarray(((centres >= corners[:, :2]) & (centres < corners[:, 2:])).all(axis=2))
+    return np.asarray(~inside.any(axis=1))
 
 
 def counted(found: Array, truth: Array, ignored: Array) -> NDArray[np.bool_]:

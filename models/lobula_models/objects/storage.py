@@ -33,6 +33,7 @@ def save_object_model(model: ObjectModel, path: str | Path) -> None:
     if parts := model.parts:
         arrays |= {"parts.slots": parts.slots, "parts.sizes": parts.sizes, "parts.distances": parts.distances}
         arrays |= {"parts.platts": [(platt.slope, platt.offset) for platt in parts.platts]}
+        arrays["parts.pointers"] = parts.pointers
         arrays.update(_machine_entries("parts.machine", parts.machine))
         for kind, classifier in enumerate(parts.classifiers):
             arrays.update(_classifier_entries(f"parts.{kind}", classifier))
@@ -125,11 +126,15 @@ class _Reader:
         )
         if not (0 < len(slots) <= MAX_SLOTS and set(slots.tolist()) == set(range(len(sizes)))):
             raise self.file.damaged("parts.slots")
+        pointers = self.file.array("parts.pointers", np.float32, None, 3)
+        if not set(pointers[:, 0].tolist()) <= set(range(len(sizes))):
+            raise self.file.damaged("parts.pointers")
         return PartModel(
             tuple(self.classifier(f"parts.{kind}") for kind in range(len(sizes))),
             tuple(Platt(*row) for row in self.floats("parts.platts", len(sizes), 2).tolist()),
             slots,
             sizes,
             self.floats("parts.distances", len(sizes), len(sizes) + 1, None),
+            pointers,
             self.affine("parts.machine", 1, signature_length(len(slots))),
         )

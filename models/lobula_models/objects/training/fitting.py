@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC
 
 from lobula_kernels.jit import F32, F64, Array
+from lobula_models.errors import InputError
 from lobula_models.objects.machines import Affine, Gaussian, Platt
 
 
@@ -12,7 +13,13 @@ def affine(weights: Array, offsets: Array) -> Affine:
     return Affine(np.ascontiguousarray(weights, np.float32), np.ascontiguousarray(offsets, np.float32))
 
 
+def need_background(windows: int) -> None:
+    if windows < 2:
+        raise InputError("the pictures show too little background; give whole pictures, not tight crops")
+
+
 def labelled(positives: F32, negatives: F32) -> tuple[F32, F64]:
+    need_background(len(negatives))
     return np.concatenate([positives, negatives]), np.repeat([1.0, -1.0], [len(positives), len(negatives)])
 
 

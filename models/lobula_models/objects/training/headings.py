@@ -11,7 +11,7 @@ from lobula_models.objects.verify import ANGLES, describe
 
 _SEEDS = 8
 _ROUNDS = 6
-_MOST_COMPARED = 400
+_MOST_COMPARED = 200
 _DAMPING = 3.0
 
 
@@ -23,14 +23,21 @@ def headings(scenes: Sequence[Scene], background: F32, rng: np.random.Generator)
     variances, axes = np.linalg.eigh(np.cov(background.T))
     whiten = (axes / np.sqrt(variances + _DAMPING * variances.mean() + 1e-9)).astype(np.float32)
     mean = background.mean(axis=0)
-    views = np.concatenate([(_views(scene) - mean) @ whiten for scene in scenes]).reshape(-1, ANGLES, len(mean))
-    views -= views.mean(axis=1, keepdims=True)
-    views /= np.linalg.norm(views, axis=2, keepdims=True) + 1e-9
-    some = views[rng.permutation(len(views))[:_MOST_COMPARED]]
-    template = max((_congeal(some, seed[0]) for seed in some[:_SEEDS]), key=lambda found: found @ found)
-    poses = np.zeros((len(views), windows.COLUMNS), np.float32)
-    poses[:, windows.SIZE] = np.tile([1, -1], len(views) // 2)
-    windows.turn(poses, views @ template)
+
+    def views(scene: Scene, squares: F32) -> F32:
+        found = ((_views(scene, squares) - mean) @ whiten).reshape(-1, ANGLES, len(mean))
+        found -= found.mean(axis=1, keepdims=True)
+        return np.asarray(found / (np.linalg.norm(found, axis=2, keepdims=True) + 1e-9), np.float32)
+
+    share = _MOST_COMPARED / sum(len(scene.truth) for scene in scenes)
+    some = np.concatenate([views(scene, scene.truth[rng.random(len(scene.truth)) < share]) for scene in scenes])
+    template = max(
+        (_congeal(some, seed[0]) for seed in rng.choice(some, _SEEDS)), key=lambda found: found @ found
+    )
+    responses = np.concatenate([views(scene, scene.truth) @ template for scene in scenes])
+    poses = np.zeros((len(responses), windows.COLUMNS), np.float32)
+    poses[:, windows.SIZE] = np.tile([1, -1], len(poses) // 2)
+    windows.turn(poses, responses)
     return poses[:, windows.ANGLE].reshape(-1, 2).astype(np.float64)
 
 
@@ -39,11 +46,11 @@ def own_heading(poses: F32, heading_rad: F64) -> F64:
     return np.where(poses[:, windows.SIZE] > 0, heading_rad[:, 0], heading_rad[:, 1])
 
 
-def _views(scene: Scene) -> F32:
-    poses = np.repeat(scene.truth, 2 * ANGLES, axis=0)
-    hands = np.tile(np.repeat([1, -1], ANGLES), len(scene.truth))
+def _views(scene: Scene, squares: F32) -> F32:
+    poses = np.repeat(squares, 2 * ANGLES, axis=0)
+    hands = np.tile(np.repeat([1, -1], ANGLES), len(squares))
     poses[:, windows.SIZE] *= hands
-    poses[:, windows.ANGLE] = hands * np.tile(np.arange(ANGLES), 2 * len(scene.truth)) * 2 * np.pi / ANGLES
+    poses[:, windows.ANGLE] = hands * np.tile(np.arange(ANGLES), 2 * len(squares)) * 2 * np.pi / ANGLES
     return describe(scene.frame, poses)
 
 

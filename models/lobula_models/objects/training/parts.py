@@ -1,18 +1,18 @@
 """Training the part model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lobula_kernels.jit import F32, I64
 from lobula_kernels.objects.parts import signature_length
-from lobula_kernels.objects.windows import SIZE, X, Y
+from lobula_kernels.objects.windows import ANGLE, SIZE, X, Y
 from lobula_models.errors import InputError
 from lobula_models.frame import still_frame
 from lobula_models.objects.classifier import NO_WINDOWS, Classifier
-from lobula_models.objects.parts import MAX_SLOTS, PartModel
-from lobula_models.objects.scoring import boxes_of, match
+from lobula_models.objects.parts import MAX_SLOTS, PartModel, Sightings
+from lobula_models.objects.scoring import boxes_of, match, misfit
 from lobula_models.objects.training import fitting
 from lobula_models.objects.training.occlusion import occluded
 from lobula_models.objects.training.scenes import Scene
@@ -20,7 +20,9 @@ from lobula_models.objects.training.scenes import Scene
 _REACH = 0.75
 """A part belongs to the nearest object whose centre is within this share of its size."""
 _TRIAL_WINDOWS, _TRIAL_OBJECTS = 6_000_000, 600
-_COST = 0.1
+_COST = 0.01
+_WELL_PLACED = 0.7
+_POINTER_SHARE, _POINTER_SPREAD = 0.25, 0.3
 
 
 def _owners(objects: F32, parts: F32) -> I64:
@@ -79,32 +81,54 @@ def train_part_model(
     whole: Classifier, classifiers: Mapping[str, Classifier], scenes: Sequence[Scene], rng: np.random.Generator
 ) -> PartModel:
     """The classifiers know their training pictures too well, so the join learns from partly hidden objects."""
-    slots, sizes, distances = geometry(scenes, list(classifiers))
-    nothing = fitting.affine(np.zeros((1, signature_length(len(slots)))), np.zeros(1))
-    model = PartModel(tuple(classifiers.values()), (), slots, sizes, distances, nothing)
-    trials = [
-        (scene, whole.find(scene.frame), model.find(scene.frame)) for scene in _trials(whole, scenes, rng)
-    ]
-    platts = []
+    trials = _trials(whole, scenes, rng)
+    found = {name: [each.find(scene.frame) for scene in trials] for name, each in classifiers.items()}
+    platts, pointers = [], []
     for kind, name in enumerate(classifiers):
-        marked = [(part_scene(scene, name), parts[kind]) for scene, _, parts in trials]
-        curve = Scene.curve(marked)
+        curve = Scene.curve(
+            [(part_scene(scene, name), some) for scene, some in zip(trials, found[name], strict=True)]
+        )
         platts.append(fitting.fit_platt(curve.scores, curve.hits))
-    model = replace(model, platts=tuple(platts))
-    # Two imagined objects, one sure and one hopeless, keep both classes present on easy data.
+        pointers += [(kind, offset.real, offset.imag) for offset in _pointers(trials, name, found[name])]
+    slots, sizes, distances = geometry(scenes, list(classifiers))
     blank = np.eye(1, signature_length(len(slots)), dtype=np.float32)
+    layout = slots, sizes, distances, np.array(pointers, np.float32).reshape(-1, 3)
+    model = PartModel(tuple(classifiers.values()), tuple(platts), *layout, fitting.affine(blank, np.zeros(1)))
+    # Two imagined objects, one sure and one hopeless, keep both classes present on easy data.
     positives, negatives = [blank], [-blank]
-    for scene, found, parts in trials:
-        positives.append(model.join(found[match(found, scene.truth) >= 0], parts).signatures)
-        negatives.append(model.join(scene.background(found), parts).signatures)
+    for scene, *by_kind in zip(trials, *found.values(), strict=True):
+        seen = Sightings.of(by_kind, platts)
+        anchors = model.anchors(whole.find(scene.frame), seen)
+        errors = misfit(anchors[:, None], scene.truth).min(axis=1, initial=np.inf)
+        positives.append(model.join(anchors[errors < _WELL_PLACED], seen)[1])
+        negatives.append(model.join(scene.background(anchors), seen)[1])
     return replace(
         model, machine=fitting.fit_linear(np.concatenate(positives), np.concatenate(negatives), _COST)
     )
 
 
+def _pointers(scenes: Sequence[Scene], name: str, found: Sequence[F32]) -> Iterator[complex]:
+    """Where, in a found part's own axes, its object's centre often is. Left and right wings may differ."""
+    offsets = np.empty(0, complex)
+    for scene, some in zip(scenes, found, strict=True):
+        hits = some[match(some, scene.parts.get(name, NO_WINDOWS)) >= 0]
+        owners = _owners(scene.truth, hits)
+        hits, centres = hits[owners >= 0], scene.truth[owners[owners >= 0]]
+        to_centre = centres[:, X] - hits[:, X] + 1j * (centres[:, Y] - hits[:, Y])
+        offsets = np.append(offsets, to_centre * np.exp(-1j * hits[:, ANGLE]) / hits[:, SIZE])
+    fewest = _POINTER_SHARE * len(offsets)
+    while len(offsets):
+        near = np.abs(offsets[:, None] - offsets) < _POINTER_SPREAD
+        cluster = near[near.sum(axis=1).argmax()]
+        if cluster.sum() < fewest:
+            return
+        yield complex(offsets[cluster].mean())
+        offsets = offsets[~cluster]
+
+
 def _trials(whole: Classifier, scenes: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
-    trials, windows, objects = [], 0, 0
-    order = rng.permutation(len(scenes))
+    trials: list[Scene] = []
+    order, windows, objects = rng.permutation(len(scenes)), 0, 0
     while windows < _TRIAL_WINDOWS and objects < _TRIAL_OBJECTS:
         scene = scenes[order[len(trials) % len(scenes)]]
         hidden = scene.truth[rng.random(len(scene.truth)) < 0.7]

@@ -36,7 +36,8 @@ def vehicle_pictures(count: int, seed: int) -> Iterator[LabelledPicture]:
         things, boxes = [], []
         for plot in np.ndindex(_SIZE[0] // _PLOT_PX, _SIZE[1] // _PLOT_PX):
             centre_px = (np.add(plot, 0.5) + rng.uniform(-0.2, 0.2, 2)) * _PLOT_PX
-            place = (*_VIEW.ground(centre_px)[0], rng.uniform(0, math.tau))
+            north_m, east_m = _VIEW.ground(centre_px)[0]
+            place = north_m, east_m, rng.uniform(0, math.tau)
             if rng.random() < 0.5:
                 texture = Texture(vehicle_picture(int(rng.integers(2**31))))
                 length_px = math.exp(rng.uniform(*np.log(_LENGTHS_PX)))

@@ -28,7 +28,7 @@ _MOST_WINDOWS = 10_000_000
 # A sieve may lose this share of the examples, provided it hands on between these shares of the background.
 # So easy classes are searched faster and hard ones more thoroughly.
 _SCAN_LOSES, _SCAN_PASSES = 0.04, (0.002, 0.01)
-_SIEVE_LOSES, _TEMPLATES_PASS, _STEPS_PASS = 0.01, (0.3, 0.7), (0.25, 0.4)
+_SIEVE_LOSES, _TEMPLATES_PASS, _STEPS_PASS = 0.01, (0.3, 0.7), (0.25, 0.6)
 _LINEAR_NEGATIVES, _LINEAR_COST = 6000, 0.002
 _FEWEST_NEGATIVES = 3000
 _SHIFT, _LOG_SCALE, _TURN_RAD = 0.07, 0.3, 0.15
@@ -49,8 +49,9 @@ def train_verifier(
     scores = scan.machine(scan_features(shown, [scan.regions])[0])
     scan = replace(scan, lowest=_threshold(scores, _SCAN_LOSES, peaks, np.multiply(_SCAN_PASSES, searched)))
     peaks = above(peaks, scan.lowest)
+    fitting.need_background(_count(peaks))
     # Few pictures give few candidates; each is then seen at several angles.
-    repeats = max(_FEWEST_NEGATIVES // max(_count(peaks), 1), 1)
+    repeats = max(_FEWEST_NEGATIVES // _count(peaks), 1)
     peaks = [(scene, spun(np.repeat(found, repeats, axis=0), rng)) for scene, found in peaks]
     templates, steps = _train_alignment(scenes, described(best_of(peaks, _RIDGE_SAMPLES)), rng)
     drawn = list(examples(scenes, _POSITIVES, _SHIFT, _LOG_SCALE, rng))
