@@ -118,7 +118,7 @@ class Aligner:
         lens = self._projection.source
         other = Match(match.warp.copy(), self._unseen.copy())
         other.warp[:, 2] += other.warp[:, :2] @ (offset_px.real / lens.fx, offset_px.imag / lens.fy)
-        other.support = self._fit(match.depth, other.warp, other.matches)[0]
+        other.support, _, other.error_px = self._fit(match.depth, other.warp, other.matches)
         self.describe(other)
         return other
 

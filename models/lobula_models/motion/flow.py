@@ -32,6 +32,7 @@ _BLANK_CONTRAST = 0.2
 _AT_REST_PX = 0.4
 _MAX_ERROR_PX = 0.25
 _HALF_QUALITY_PX = 0.1
+_DOUBTFUL_PX = 0.09
 
 
 @dataclass(frozen=True)
@@ -121,10 +122,7 @@ class TwoFrameFlow:
             for rank, (x, y, height) in enumerate(peaks):
                 is_rival = height > _RIVAL_PEAK * peaks[0][2]
                 self._repetitive |= rank > 0 and is_rival
-                doubtful = height > _FAINT_PEAK and all(
-                    [m.error_px > _HALF_QUALITY_PX * self._unit_px for m in self._found]
-                )
-                if self._satisfied() and not is_rival and not doubtful:
+                if self._satisfied() and not is_rival and not (height > _FAINT_PEAK and self._doubtful()):
                     break
                 shift_px = complex(x, y) * 2**self._coarse
                 if height > _CLEAR_PEAK or self._satisfied():
@@ -132,9 +130,11 @@ class TwoFrameFlow:
                 else:
                     faint.append((height, shift_px, factor))
             if self._satisfied():
-                return
-        if expected:
-            self._try(*expected)
+                faint.clear()
+                break
+        if self._doubtful():
+            for guess in (expected, (0j, 1 + 0j)) if expected else ((0j, 1 + 0j),):
+                self._try(*guess)
         for _, shift_px, factor in sorted(faint, key=lambda peak: -peak[0])[:_FAINT_GUESSES]:
             self._try(shift_px, factor)
 
@@ -147,6 +147,19 @@ class TwoFrameFlow:
 
     def _satisfied(self) -> bool:
         return any([m.support > (_ENOUGH_AT_REST if self._at_rest(m) else _ENOUGH) for m in self._found])
+
+    def _doubtful(self) -> bool:
+        return all([match.error_px > _DOUBTFUL_PX * self._unit_px for match in self._found])
+
+    def _lead(self, one: Match, other: Match) -> float:
+        """By how well each explains the patches, and by how well the patches agree among themselves."""
+        floor_px = _DOUBTFUL_PX * self._unit_px / 2
+        tighter = max(other.error_px, floor_px) / max(one.error_px, floor_px)
+        return float(one.leads(other).mean()) + 0.1 * math.log(min(max(tighter, 0.25), 4))
+
+    def _contested(self, best: Match, rival: Match) -> bool:
+        """A fine pattern that the large shapes contradict may be the sensor's, not the ground's."""
+        return self._lead(best, rival) < _MIN_LEAD or rival.coarse_support > best.coarse_support + 0.2
 
     def _at_rest(self, match: Match) -> bool:
         return abs(match.shift_px) + abs(match.factor - 1) * self._radius_px / 3 < _AT_REST_PX * self._unit_px
@@ -191,7 +204,7 @@ class TwoFrameFlow:
             ]
         best = None
         for match in self._found:
-            if best is None or match.leads(best).mean() > 0:
+            if best is None or self._lead(match, best) > 0:
                 best = match
         return best
 
@@ -207,7 +220,7 @@ class TwoFrameFlow:
         reach_px = MAX_SHIFT_SHARE * max(self._size)
         if max(shift_px / reach_px, abs(spiral.real) / MAX_LOG_SCALE, abs(spiral.imag) / MAX_TURN_RAD) > 1.1:
             return "out_of_range"
-        if best.aperture < _MIN_APERTURE or any(best.leads(m).mean() < _MIN_LEAD for m in self._rivals(best)):
+        if best.aperture < _MIN_APERTURE or any(self._contested(best, m) for m in self._rivals(best)):
             return "ambiguous"
         if best.error_px > _MAX_ERROR_PX * self._unit_px:
             return "weak_texture"

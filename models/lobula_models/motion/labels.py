@@ -29,7 +29,7 @@ _WINDOW_S = 0.3
 # A new label must be this far inside its own territory, or last this many frames, to replace the old one.
 _CLEAR_MARGIN = 0.1
 _CLEAR_FRAMES, _MARGINAL_FRAMES = 2, 8
-_CHANGE_IN_JITTERS = 2.5
+_CHANGE_IN_JITTERS, _GLITCH_IN_JITTERS = 2.5, 5.0
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class SteadyLabeller:
             self.reset()
         travel, spiral = self._labeller.movement(flow_px, rotation_rad, scale)
         self._rates.append((travel / dt_s, spiral / dt_s, dt_s))
-        self._forget_before_change()
+        self._forget_outdated()
         travel = spiral = 0j
         span_s = 0.0
         for travel_s, spiral_s, interval_s in self._rates:
@@ -136,16 +136,18 @@ class SteadyLabeller:
         doubt = 2 * error_px / self._labeller.width_px / span_s
         return self._settled(self._labeller.name(travel / span_s, spiral / span_s, doubt))
 
-    def _forget_before_change(self) -> None:
-        """Keep only the last two rates if both stand apart from the earlier ones by more than the jitter."""
+    def _forget_outdated(self) -> None:
+        """Drop what stands apart by much more than the jitter: all before a change, or a single glitch."""
         rates = self._rates
-        if len(rates) < 4:
+        if len(rates) < 3:
             return
-        last, before, old, older = rates[-1], rates[-2], rates[-3], rates[-4]
-        jitter = max(_apart(last, before), _apart(old, older))
-        if min(_apart(last, old), _apart(before, older), _apart(before, old)) > _CHANGE_IN_JITTERS * jitter:
+        last, before, old, older = rates[-1], rates[-2], rates[-3], rates[-min(len(rates), 4)]
+        step, earlier_step, old_step = _apart(last, before), _apart(before, old), _apart(old, older)
+        if min(earlier_step, _apart(last, older)) > _CHANGE_IN_JITTERS * max(step, old_step):
             rates.clear()
             rates.extend((before, last))
+        elif min(step, earlier_step) > _GLITCH_IN_JITTERS * max(_apart(last, old), old_step):
+            del rates[-2]
 
     def _settled(self, seen: Manoeuvre) -> Manoeuvre:
         self._rival_frames = self._rival_frames + 1 if seen.label == self._rival else 1

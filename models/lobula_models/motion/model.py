@@ -9,6 +9,7 @@ import numpy as np
 from lobula_kernels.jit import F32, F64, Array
 from lobula_kernels.motion.field import vote
 from lobula_models.camera import Camera
+from lobula_models.errors import InputError
 from lobula_models.mach import mach
 from lobula_models.motion.field import COLUMNS, ROWS, VOLUME_SHAPE
 from lobula_models.motion.labels import STILL, TRAVEL, UNKNOWN
@@ -37,12 +38,16 @@ class MotionModel:
     body_from_image: F64
     """The mounting that the labels refer to."""
 
+    def __post_init__(self) -> None:
+        if len(self.labels) > MAX_CLASSES:
+            raise InputError(f"there are {len(self.labels)} classes of motion; the limit is {MAX_CLASSES}")
+
     @classmethod
     def load(cls, path: str | Path | None = None) -> "MotionModel":
         """By default the shipped model."""
         stored = load_model(path or SHIPPED / "motion.npz").expect(KIND, VERSION)
         labels = stored.arrays.get("labels", np.zeros(0))
-        if labels.dtype.kind != "U" or labels.ndim != 1 or not 0 < len(labels) <= MAX_CLASSES:
+        if labels.dtype.kind != "U" or labels.ndim != 1 or not labels.size:
             raise stored.damaged("labels")
         return cls(
             tuple(labels.tolist()),

@@ -17,7 +17,8 @@ from lobula_models.motion.settings import MotionSettings
 _SCENE_TRUST = {"incoherent": 0.5, "scintillation": 0.4, "flicker": 0.6}
 # Image widths a frame. Past this, any ground looks like scintillation to the energies.
 _ENERGY_RANGE = 0.09
-_SURE_ENERGY = 0.5
+_MIN_RESTLESS_QUALITY = 0.15
+_SURE_ENERGY = 0.25
 # A turn or a change of scale must be this many standard errors to have a centre.
 _SIGNIFICANT = 4.0
 
@@ -47,10 +48,12 @@ class MotionStage:
     def step(self, frame: Frame) -> MotionResult:
         flow = self._flow.step(frame)
         energy = self._energy(frame)
+        quality = flow.quality * self._scene_trust(flow, energy)
+        if quality < min(flow.quality, _MIN_RESTLESS_QUALITY):
+            flow = Flow(0.0, "restless_scene", flow.dt_s)
         seen = self._manoeuvre(flow, energy)
         if flow.reason:
             return MotionResult(seen.label, seen.margin, seen.speed, 0.0, flow.reason, energy, flow.dt_s)
-        quality = flow.quality * self._scene_trust(flow, energy)
         ground = self._labeller.to_body(flow.flow_tan)
         return MotionResult(
             seen.label,
@@ -87,7 +90,7 @@ class MotionStage:
         if flow.reason is None and flow.dt_s is not None:
             self._lost_frames = 0
             seen = self._steady.step(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s, flow.error_px)
-            own_class = energy.label not in LABELS and energy.confidence > _SURE_ENERGY / 2
+            own_class = energy.label not in LABELS and energy.confidence > _SURE_ENERGY
             return Manoeuvre(energy.label, energy.confidence, seen.speed) if own_class else seen
         self._lost_frames += 1
         if self._lost_frames > 2 or flow.reason == "no_match":

@@ -1,8 +1,9 @@
-"""Training the classes' filters on clips, and scoring the stage on them."""
+"""Training the classes' filters on clips."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -20,6 +21,10 @@ from lobula_models.sim.world import Texture
 CLIP_FRAMES = WINDOW_FRAMES + SLICES - 1
 """The fewest frames that fill a volume."""
 MAX_VOLUMES_A_CLIP = 500
+MAX_GROUNDS = 64
+_MAX_GROUND_PX = 1536
+# The mean vector of a steady motion is about 0.6 long, and that of noise or of to and fro under 0.1.
+_MIN_PATTERN = 0.15
 
 
 @dataclass(frozen=True)
@@ -40,13 +45,19 @@ class Clip:
 
 
 def simulated_clips(
-    seed: int, per_class: int, grounds: Sequence[U8] = (), labels: Sequence[str] = LABELS
+    seed: int, per_class: int, grounds: Iterable[U8] = (), labels: Sequence[str] = LABELS
 ) -> Iterator[Clip]:
-    """Over the given ground pictures, or procedural ones."""
+    """Over the first `MAX_GROUNDS` of the ground pictures, or procedural ones."""
     rng = np.random.default_rng(seed)
-    textures = [Texture(ground) for ground in grounds] or procedural_grounds(rng)
+    textures = [_texture(ground) for ground in islice(grounds, MAX_GROUNDS)] or procedural_grounds(rng)
     for index, (label, flight) in enumerate(labelled_flights(rng, textures, per_class, CLIP_FRAMES, labels)):
         yield Clip(f"sim:{index}", label, flight.frames(range(CLIP_FRAMES)))
+
+
+def _texture(ground: U8) -> Texture:
+    """The middle of a large picture is enough, and bounds the memory."""
+    top, left = (max(side - _MAX_GROUND_PX, 0) // 2 for side in ground.shape[:2])
+    return Texture(np.ascontiguousarray(ground[top : top + _MAX_GROUND_PX, left : left + _MAX_GROUND_PX]))
 
 
 def _volumes(clip: Clip) -> Iterator[F32]:
@@ -68,7 +79,7 @@ def train(clips: Iterable[Clip], camera: Camera = Camera()) -> MotionModel:
     if not examples:
         raise InputError("there is no class to train; `still` needs no filter, so give clips of a motion")
     for label, volumes in examples.items():
-        if not volumes or np.hypot(*np.mean(volumes, axis=0)).mean() < 0.15:
+        if not volumes or np.hypot(*np.mean(volumes, axis=0)).mean() < _MIN_PATTERN:
             raise InputError(
                 f"the clips of {label!r} share no pattern of motion; "
                 "cut them so that each shows the same steady motion throughout"

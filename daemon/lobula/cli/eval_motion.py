@@ -1,0 +1,109 @@
+"""Score the motion labels on your own clips or on the simulator's.
+
+Prints confusion matrices for the published `label` and for `energy.label` alone, and writes them as a picture,
+with a CSV of every frame. The first six frames of each clip fill the filters and are not scored.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lobula.cli.motion_options import add_clip_options, chosen_clips
+from lobula.cli.object_options import make_folder
+from lobula.cli.options import add_config_options, add_setting, load
+from lobula.extras import require_extra
+from lobula.reports import plot, write_csv
+
+if TYPE_CHECKING:
+    from lobula_models.motion.scoring import Confusion
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = ("clip", "frame", "truth", "label", "confidence", "energy_label", "scene", "quality", "reason")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_clip_options(parser, seed=1, per_class=10)
+    add_setting(
+        parser, "--model", "motion.model", "from `lobula train motion`; default: the shipped one", "FILE"
+    )
+    add_setting(
+        parser, "--mount", "camera.mount_deg", "the mounting of the camera that took CLIPS", "DEG", float
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("eval-motion"), metavar="DIR", help="default: %(default)s"
+    )
+    add_config_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = load(args)
+    require_extra("train", "matplotlib")
+
+    from lobula.stages import _read_mask
+    from lobula_models.frame import Size
+    from lobula_models.motion.model import MotionModel
+    from lobula_models.motion.scoring import Confusion, outcomes
+    from lobula_models.motion.stage import MotionStage
+
+    def make_stage(size: Size) -> MotionStage:
+        if not args.clips:
+            return MotionStage(size, config.motion)
+        return MotionStage(
+            size, config.motion, config.camera.for_size(size), _read_mask(config.motion.mask, size)
+        )
+
+    MotionModel.load(config.motion.model)
+    clips = chosen_clips(args)
+    make_folder(args.out)
+    rows, published, by_energy = [], [], []
+    for seen in outcomes(clips, make_stage):
+        result, energy = seen.result, seen.result.energy
+        published.append((seen.truth, result.label))
+        by_energy.append((seen.truth, energy.label))
+        rows.append(
+            (
+                seen.clip,
+                seen.frame,
+                *published[-1],
+                round(result.confidence, 3),
+                energy.label,
+                energy.scene,
+                round(result.quality, 3),
+                result.reason,
+            )
+        )
+    matrices = {"label": Confusion.of(published), "energy.label": Confusion.of(by_energy)}
+    write_csv(args.out / "frames.csv", _COLUMNS, rows)
+    _draw(args.out / "confusion.png", matrices)
+    log.info("wrote confusion.png and frames.csv in %s", args.out)
+    for name, matrix in matrices.items():
+        print(f"{name}: {matrix.accuracy:.1%} right of {len(rows)} frames\n{_table(matrix)}\n")
+    return 0
+
+
+def _table(matrix: "Confusion") -> str:
+    """Percentages. Answers are numbered as the rows are, since their names would not fit a terminal."""
+    width = max(len(name) for name in (*matrix.answers, "truth \\ answer"))
+    lines = ["   " + "truth \\ answer".ljust(width) + "".join(f"{n + 1:4}" for n in range(len(matrix.answers)))]
+    for index, name in enumerate(matrix.answers):
+        shares = matrix.shares[index] if index < len(matrix.truths) else []
+        cells = "".join(f"{100 * share:4.0f}" if share else "   ." for share in shares)
+        lines.append(f"{index + 1:2} {name:{width}}{cells}".rstrip())
+    return "\n".join(lines)
+
+
+def _draw(path: Path, matrices: dict[str, "Confusion"]) -> None:
+    with plot(path, (14, 7)) as figure:
+        for place, (name, matrix) in enumerate(matrices.items(), 1):
+            axes = figure.add_subplot(1, len(matrices), place)
+            axes.imshow(matrix.shares, cmap="Blues", vmin=0, vmax=1)
+            axes.set_xticks(range(len(matrix.answers)), matrix.answers, rotation=60, ha="right")
+            axes.set_yticks(range(len(matrix.truths)), matrix.truths)
+            axes.set(title=f"{name}: {matrix.accuracy:.1%} right", xlabel="answer, %", ylabel="truth")
+            for row, shares in enumerate(matrix.shares):
+                for col, share in enumerate(shares):
+                    if share:
+                        ink = "white" if share > 0.5 else "black"
+                        axes.text(col, row, f"{100 * share:.0f}", ha="center", va="center", color=ink, size=8)

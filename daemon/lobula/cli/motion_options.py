@@ -1,0 +1,123 @@
+"""The clips that `train motion` and `eval motion` take: a user's folders, or the simulator's."""
+
+import argparse
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lobula_models.errors import InputError
+
+if TYPE_CHECKING:
+    from lobula_models.motion.training import Clip
+
+log = logging.getLogger(__name__)
+
+MAX_PER_CLASS = 1000
+_PROGRESS_EVERY = 50
+_VIDEO_SUFFIXES = frozenset(
+    {
+        ".avi",
+        ".h264",
+        ".m4v",
+        ".mjpeg",
+        ".mjpg",
+        ".mkv",
+        ".mov",
+        ".mp4",
+        ".mpeg",
+        ".mpg",
+        ".mts",
+        ".ts",
+        ".webm",
+    }
+)
+
+
+def add_clip_options(parser: argparse.ArgumentParser, seed: int, per_class: int) -> None:
+    parser.add_argument(
+        "clips",
+        nargs="?",
+        type=Path,
+        metavar="CLIPS",
+        help="a folder with a subfolder for each class, holding videos or folders of pictures; default: simulate",
+    )
+    simulator = parser.add_argument_group("without CLIPS")
+    simulator.add_argument(
+        "--ground", type=Path, metavar="PATH", help="a picture, or a folder of them, to fly over"
+    )
+    simulator.add_argument(
+        "--per-class", type=int, default=per_class, metavar="N", help="clips; default: %(default)s"
+    )
+    simulator.add_argument("--seed", type=int, default=seed, help="default: %(default)s")
+
+
+def chosen_clips(args: argparse.Namespace) -> Iterator["Clip"]:
+    """The options are checked at once; the clips are read as they are used, with progress."""
+    clips = _folder_clips(args) if args.clips else _simulated_clips(args)
+
+    def with_progress() -> Iterator["Clip"]:
+        for count, clip in enumerate(clips, 1):
+            if args.clips:
+                log.info("%s: %s", clip.label, clip.name)
+            elif count % _PROGRESS_EVERY == 0:
+                log.info("%d clips", count)
+            yield clip
+
+    return with_progress()
+
+
+def _simulated_clips(args: argparse.Namespace) -> Iterator["Clip"]:
+    from lobula.pictures import list_pictures, read_picture
+    from lobula_models.motion.training import simulated_clips
+
+    if not 1 <= args.per_class <= MAX_PER_CLASS or args.seed < 0:
+        raise InputError(f"give --per-class from 1 to {MAX_PER_CLASS}, and a --seed of 0 or more")
+    paths = [] if args.ground is None else list_pictures(args.ground) if args.ground.is_dir() else [args.ground]
+    if args.ground and not paths:
+        raise InputError(f"{args.ground} holds no pictures; give --ground a picture or a folder of them")
+    return simulated_clips(args.seed, args.per_class, map(read_picture, paths))
+
+
+def _folder_clips(args: argparse.Namespace) -> Iterator["Clip"]:
+    from lobula.sources.files import read_clip
+    from lobula_models.motion.training import Clip
+
+    if args.ground:
+        raise InputError("--ground is for the simulator; give either it or a folder of clips")
+    folders = [path for path in _entries(args.clips) if path.is_dir()]
+    if not folders:
+        raise InputError(f"{args.clips} has no subfolders; put each class's clips in one named after it")
+    found = [(_label(folder), path) for folder in folders for path in _clips_in(folder)]
+    return (Clip(str(path), label, read_clip(path)) for label, path in found)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Without what operating systems and archives leave behind."""
+    from lobula.pictures import natural_key
+
+    try:
+        return sorted(
+            (path for path in folder.iterdir() if not path.name.startswith((".", "__"))), key=natural_key
+        )
+    except OSError as error:
+        raise InputError(f"cannot read the folder {folder}: {error.strerror}; check the path") from None
+
+
+def _label(folder: Path) -> str:
+    """`Yaw Right` and `yaw-right` are both `yaw_right`."""
+    label = re.sub(r"[\s_-]+", "_", folder.name.strip().lower())
+    if label == "unknown":
+        raise InputError(f"{folder} cannot be a class, since `unknown` means that none matched; rename it")
+    return label
+
+
+def _clips_in(folder: Path) -> list[Path]:
+    """Its videos and subfolders; failing those, the folder itself if it holds pictures."""
+    from lobula.pictures import list_pictures
+
+    clips = [path for path in _entries(folder) if path.is_dir() or path.suffix.lower() in _VIDEO_SUFFIXES]
+    if not clips and not list_pictures(folder):
+        raise InputError(f"{folder} holds no clips; put videos or folders of pictures in it, or remove it")
+    return clips or [folder]
