@@ -1,10 +1,14 @@
 """Settings of the symmetry detector: the `[symmetry]` section."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from lobula_models.setting import Settings, setting
+
+SMALLEST_PX = 20
+_FULL_DETAIL_PIXELS = 800 * 600
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class SymmetrySettings(Settings):
         None,
         "width of the smallest thing searched for, in pixels; halving it makes the search four times the "
         "work; unset, 20 in stills and in video up to 800x600, and more in larger video",
-        20,
+        SMALLEST_PX,
         2000,
     )
     max_detections: int = setting(
@@ -31,6 +35,11 @@ class SymmetrySettings(Settings):
     abstraction: Literal["grey", "segmented", "edge", "binary"] = setting(
         "grey", "what the thesis's method reduces pictures to when it trains"
     )
+
+    def smallest_in_video_px(self, size: tuple[int, int]) -> int:
+        """Unless it is set, the smallest thing that can be searched for with no more work than at 800x600."""
+        halvings = math.ceil(math.log2(size[0] * size[1] / _FULL_DETAIL_PIXELS) / 2)
+        return self.smallest_px or SMALLEST_PX << max(halvings, 0)
 
 
 THESIS: dict[str, object] = {"method": "thesis"}
