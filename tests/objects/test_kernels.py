@@ -57,6 +57,14 @@ def test_patches_are_turned_scaled_and_mirrored(frame):
         assert pixels[..., lane] == pytest.approx(sampled(frame, level, places.real, places.imag), abs=0.01)
 
 
+@pytest.mark.parametrize("pose", [(np.nan, 0, 10, 0), (0, np.inf, 10, 0), (0, 0, 0, 0)])
+def test_a_pose_that_is_nowhere_is_refused(frame, pose):
+    pixels, pyramid = np.empty((9, 9, 8), np.float32), frame.pyramid
+
+    with pytest.raises(ValueError, match="not finite"):
+        sampling.sample_patches(pyramid.gray, pyramid.flat, pyramid.table, rows(pose), 10, pixels)
+
+
 def test_a_sliding_region_is_the_weighted_sum_of_its_cells():
     cells, table, spectra = floats(9, 3, 12), np.zeros((10, 3, 13)), np.empty((4, 3, 5), np.float32)
     integral_dft.integrate(cells, table[1:])

@@ -140,7 +140,8 @@ def sample_patches(gray: U8, flat: F32, table: I64, poses: F32, object_px: float
     out = pixels.reshape(side * side, lanes)
     for lane in range(len(poses)):
         step_px, angle = abs(poses[lane, 2]) / object_px, poses[lane, 3]
-        if not math.isfinite(poses[lane, 0] + poses[lane, 1] + angle + math.log2(step_px)):
+        # `math.isfinite` would be folded away under the fast-math flags.
+        if not abs(poses[lane, 0] + poses[lane, 1] + angle + math.log2(step_px)) < 1e12:
             raise ValueError("a pose is not finite")
         level = _level_for(step_px, table)
         shrink, hand = 0.5**level, math.copysign(1.0, poses[lane, 2])
