@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from lobula.cli.main import CHILD_FLAG
 from lobula.config import config_text
 from lobula.settings import Config
 
@@ -16,8 +17,8 @@ _STOP_S = 5.0
 @contextmanager
 def child_command(*arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
     """It shares this process's standard error, and is stopped on leaving."""
-    command = [sys.executable, "-m", "lobula", *map(str, arguments)]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+    command = [sys.executable, "-m", "lobula", CHILD_FLAG, *map(str, arguments)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -36,14 +37,25 @@ def load_config(
     config = base or Config()
     if preset == "thesis":
         config = _as_published(config)
+    elif preset is not None:
+        raise InputError(f"there is no preset {preset!r}; the only one is 'thesis'")
     if path is not None:
         path = Path(path)
         values = read_toml(path, CONFIG_VERSION)
+        _anchor_file_names(values, path.parent)
         try:
             config = Reader(path.parent).read(Config, values, config)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return with_settings(config, settings or {})
+
+
+def _anchor_file_names(values: dict[str, Any], folder: Path) -> None:
+    """Two settings are text that may or may not be a path."""
+    for section, key in (("source", "address"), ("output", "jsonl")):
+        text = values[section].get(key) if isinstance(values.get(section), dict) else None
+        if isinstance(text, str) and (match := re.fullmatch(r"(raw:|sim:|)([^:]+)", text)) and match[2] != "-":
+            values[section][key] = f"{match[1]}{folder / match[2]}"
 
 
 def with_settings(config: Config, settings: Mapping[str, object]) -> Config:
@@ -83,6 +95,8 @@ def read_toml(path: Path, newest_version: int) -> dict[str, Any]:
     if values is None:
         raise InputError(f"{path} is over the limit of {MAX_TOML_BYTES >> 20} MiB; check the path")
     version = values.pop("version", 1)
+    if type(version) is not int:
+        raise InputError(f"{path} has version {version!r}; write version = {newest_version}, without quotes")
     if version not in range(1, newest_version + 1):
         raise InputError(
             f"{path} has version {version!r} and this Lobula reads up to {newest_version}; upgrade it"

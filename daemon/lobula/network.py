@@ -35,6 +35,8 @@ def _beside(endpoint: str, ports_on: int, suffix: str) -> str:
     if not _is_tcp(endpoint):
         return f"{endpoint}-{suffix}"
     host, port = _host_and_port(endpoint)
+    if port + ports_on >= 2**16:
+        raise InputError(f"{endpoint} leaves no room for the two ports after it; choose a lower one")
     return f"tcp://{host}:{port + ports_on}"
 
 

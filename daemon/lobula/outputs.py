@@ -1,12 +1,14 @@
 """Where messages go: a ZeroMQ socket, JSON lines, or both."""
 
 import contextlib
+import os
 import queue
+import stat
 import sys
 import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Protocol
@@ -50,7 +52,7 @@ class JsonLinesSink:
 
     def __init__(self, path: str, lossless: bool) -> None:
         try:
-            self._file = sys.stdout if path == "-" else Path(path).open("w", encoding="utf-8")  # noqa: SIM115
+            self._file = sys.stdout if path == "-" else Path(path).open("a", encoding="utf-8")  # noqa: SIM115
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}; give --jsonl another file") from None
         self._lossless = lossless
@@ -84,9 +86,22 @@ class JsonLinesSink:
     def drained(self) -> bool:
         return self._waiting.empty() or self.error is not None
 
+    def _messages(self) -> Iterator[Fields]:
+        """A file is replaced only once the stages are built, so a start that is refused costs it nothing."""
+        messages = iter(self._waiting.get, None)
+        if self._file is not sys.stdout and stat.S_ISREG(os.fstat(self._file.fileno()).st_mode):
+            held = []
+            for message in messages:
+                held.append(message)
+                if message.get("state") != "starting":
+                    self._file.truncate(0)
+                    yield from held
+                    break
+        yield from messages
+
     def _write(self) -> None:
         try:
-            while (message := self._waiting.get()) is not None:
+            for message in self._messages():
                 self._file.write(json_line(message) + "\n")
                 if self._waiting.empty():
                     self._file.flush()
@@ -104,6 +119,8 @@ class Publisher:
     def __init__(self, sinks: Sequence[Sink], source: str, live: bool) -> None:
         self.sinks = sinks
         self.run = uuid.uuid4().hex[:12]
+        # A file's name need not be valid text.
+        source = source.encode(errors="replace").decode()
         self._envelope = {"v": VERSION, "source": source, "run": self.run, "live": live}
         self._sequences: dict[str, count[int]] = defaultdict(count)
         # A ZeroMQ socket may change threads, but only across a memory barrier and never concurrently.

@@ -29,20 +29,44 @@ def list_pictures(folder: Path) -> list[Path]:
 
 
 def read_picture(path: Path) -> U8:
-    """An 8-bit picture, grey or BGR as the file has it, turned as its EXIF data says."""
+    """An 8-bit picture, grey or BGR as the file has it, with white behind whatever is transparent."""
     try:
         data = np.fromfile(path, np.uint8)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    too_large = InputError(
+        f"{path} is over the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels; scale it down"
+    )
+    # OpenCV either keeps opacity or turns a photograph as its EXIF data says, not both.
+    flags = cv2.IMREAD_UNCHANGED if path.suffix.lower() in (".png", ".webp") else cv2.IMREAD_ANYCOLOR
     try:
-        picture = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR) if data.size else None
-    except cv2.error:
+        picture = cv2.imdecode(data, flags) if data.size else None
+    except cv2.error as error:
+        if "CV_IO_MAX_IMAGE" in str(error):
+            raise too_large from None
         picture = None
     if picture is None:
         raise InputError(f"cannot decode {path}; give a whole JPEG, PNG, TIFF, BMP or WebP picture")
     if picture.shape[0] * picture.shape[1] > MAX_PICTURE_PIXELS:
-        raise InputError(f"{path} is over the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels; scale it down")
+        raise too_large
+    if picture.dtype == np.uint16:
+        picture = cv2.convertScaleAbs(picture, alpha=1 / 257)
+    if picture.ndim == 3 and picture.shape[2] == 4:
+        opacity = cv2.cvtColor(picture[..., 3], cv2.COLOR_GRAY2BGR)
+        picture = cv2.bitwise_not(cv2.multiply(cv2.bitwise_not(picture[..., :3]), opacity, scale=1 / 255))
     return np.asarray(picture, np.uint8)
+
+
+def read_mask(path: Path, size: tuple[int, int]) -> U8:
+    """At this size: 255 where the picture is light, and 0 where it is dark."""
+    picture = read_picture(path)
+    gray = picture if picture.ndim == 2 else picture.max(axis=2)
+    # Halfway, since a mask saved as JPEG has no exact black.
+    light = gray > gray.max() / 2
+    if light.all() or not light.any():
+        raise InputError(f"the mask {path} is all one shade; paint what to ignore black, and the rest white")
+    shrunk = cv2.resize(light.astype(np.uint8) * 255, size, interpolation=cv2.INTER_AREA)
+    return np.asarray((shrunk > 127) * 255, np.uint8)
 
 
 def write_picture(path: Path, picture: U8) -> None:

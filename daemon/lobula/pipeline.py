@@ -33,6 +33,7 @@ class Pipeline:
 
     def __init__(self, size: tuple[int, int], config: Config | None = None) -> None:
         config = config or Config()
+        size = int(size[0]), int(size[1])
         check_frame_size(size)
         camera = config.camera.for_size(size)
         specs = chosen_specs(config)

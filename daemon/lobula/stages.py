@@ -4,16 +4,11 @@ import importlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cv2
-import numpy as np
-
-from lobula.pictures import read_picture
+from lobula.pictures import read_mask
 from lobula.script import Step
 from lobula.settings import Config
-from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.store import load_model
@@ -101,24 +96,12 @@ class Inbox:
         return stage.step(frame, due), Step(step.flow_only, requests, self._heard_frame)
 
 
-def _read_mask(path: Path | None, size: "Size") -> U8 | None:
-    if path is None:
-        return None
-    mask = read_picture(path)
-    gray = mask if mask.ndim == 2 else mask.max(axis=2)
-    # Halfway, since a mask saved as JPEG has no exact black.
-    usable = cv2.resize(gray, size, interpolation=cv2.INTER_AREA) > gray.max() / 2
-    if not usable.any():
-        raise InputError(f"the mask {path} is all black; paint the part of the view to use white")
-    return np.asarray(usable * 255, np.uint8)
-
-
 SPECS = (
     StageSpec(
         "motion",
         "lobula_models.motion.stage",
         lambda module, config, size, camera: module.MotionStage(
-            size, config.motion, camera, _read_mask(config.motion.mask, size)
+            size, config.motion, camera, read_mask(config.motion.mask, size) if config.motion.mask else None
         ),
     ),
     StageSpec(
@@ -165,5 +148,5 @@ def chosen_specs(config: Config) -> list[StageSpec]:
         if path is not None:
             load_model(path)
     if config.motion.mask is not None:
-        read_picture(config.motion.mask)
+        read_mask(config.motion.mask, (160, 120))
     return _specs_for(config)

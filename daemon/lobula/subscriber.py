@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import zmq
 
 from lobula.messages import PACKET_TOPIC, TOPICS, VERSION, Fields, decode
-from lobula.network import connect
+from lobula.network import bridge_endpoint, connect
 from lobula.settings import DEFAULT_ENDPOINT
 from lobula.typed import Reader, nearest
 from lobula_models.errors import InputError
@@ -59,14 +59,19 @@ class Message:
 
 
 class Subscriber:
-    """Messages on the given topics, or on all. It connects in the background, and again after a restart."""
+    """Messages on the given topics, or on all. It connects in the background, and again after a restart.
 
-    def __init__(self, *topics: str, endpoint: str = DEFAULT_ENDPOINT, keys: Path | None = None) -> None:
+    `endpoint` is the daemon's. The bridge's topics, if named, are fetched from the bridge's port beside it.
+    """
+
+    def __init__(self, *topics: str, endpoint: str = DEFAULT_ENDPOINT, keys: str | Path | None = None) -> None:
         for topic in topics:
             if topic not in (*TOPICS, PACKET_TOPIC):
                 raise InputError(f"there is no topic {topic!r}; did you mean {nearest(topic, TOPICS)}?")
-        self.socket = connect(endpoint, zmq.SUB, keys)
+        self.socket = connect(endpoint, zmq.SUB, Path(keys) if keys else None)
         """For a `zmq.Poller`."""
+        if {"vehicle", PACKET_TOPIC} & {*topics}:
+            self.socket.connect(bridge_endpoint(self.socket.get_string(zmq.LAST_ENDPOINT)))
         for prefix in [f"{topic} " for topic in topics or TOPICS]:
             self.socket.subscribe(prefix)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import os
 import types
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -122,7 +123,7 @@ class Reader:
 
     def _scalar(self, kind: Any, value: Any, key: str) -> Any:
         if kind is Path and isinstance(value, str | Path):
-            return self.folder / Path(value).expanduser()
+            return self.folder / os.path.expanduser(value)  # noqa: PTH111 (it leaves an unknown user be)
         if kind is float and type(value) is int:
             return float(value)
         if kind is int and isinstance(value, float) and value.is_integer():

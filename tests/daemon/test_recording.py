@@ -138,21 +138,21 @@ def test_a_stalled_disk_drops_recording_and_delays_no_stage(tmp_path, monkeypatc
     assert "the disk is too slow for the recording" in health["problems"]
 
 
-def fill(series, count):
+def fill(series, count, size=2000):
     rng = np.random.default_rng(0)
     for number in range(count):
         series.write(
-            partial(Segment.add_message, topic="t", fields={"a": rng.bytes(2000).hex()}, time_ns=number), number
+            partial(Segment.add_message, topic="t", fields={"a": rng.bytes(size).hex()}, time_ns=number), number
         )
         series.flush()
     series.finish()
 
 
 def test_a_named_recording_stops_at_its_cap(tmp_path):
-    series = NamedSeries(tmp_path / "r.mcap", RecordSettings(max_mib=0.5, segment_mib=0.2), "run", {})
-    fill(series, 300)
+    series = NamedSeries(tmp_path / "r.mcap", RecordSettings(max_mib=4, segment_mib=1), "run", {})
+    fill(series, 120, 20_000)
     assert "record.max_mib" in series.problem
-    assert 0.4 < sum(path.stat().st_size for path in tmp_path.iterdir()) / 2**20 <= 0.5
+    assert 3.5 < sum(path.stat().st_size for path in tmp_path.iterdir()) / 2**20 <= 4
 
 
 def test_the_log_numbers_on_and_deletes_only_its_own_oldest(tmp_path):

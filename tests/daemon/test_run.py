@@ -4,6 +4,8 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,10 +14,12 @@ import pytest
 
 import lobula as api
 from lobula.cli.main import execute
+from lobula.pictures import read_mask, read_picture
 from lobula.sources.files import file_shots
+from lobula.stages import chosen_specs
 from lobula.typed import plain
 from lobula_models.pad.design import pad_picture
-from tests.daemon.rig import SIZE, STEP_PX, forward_flight, results, write_video
+from tests.daemon.rig import SIZE, STEP_PX, FakeCamera, forward_flight, results, running, stand_in, write_video
 from tests.support import free_endpoint, json_lines, lobula, started, wait_for
 
 RAW = ("--size", "320x240", "--jsonl", "-")
@@ -143,6 +147,9 @@ def test_a_reader_that_leaves_ends_the_run_quietly(video):
         ("run nothing", "holds no pictures"),
         ("run raw:empty.mp4 --size 320x240", "is empty"),
         ("run raw:noise.mp4", "--size"),
+        ("run clip.avi --track 900,900,50,50", "does not fit"),
+        ("run clip.avi --size 320x180 --fov 60", "use 320x240"),
+        ("run clip.avi --view --set view.port={port}", "view.port"),
         ("run clip.avi --live", "not a camera"),
         ("run clip.avi --fps fast", "--fps"),
         ("run clip.avi --frobnicate", "--frobnicate"),
@@ -207,3 +214,32 @@ for name in COMMANDS:
 sys.exit(", ".join({"numba", "cv2", "numpy", "sklearn", "aiohttp", "pymavlink"} & set(sys.modules)) or 0)
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == ""
+
+
+def test_a_track_starts_on_a_camera_that_ran_during_start_up():
+    camera = FakeCamera()
+    config = api.load_config(settings={"tracks.start": [[40, 40, 20, 20]]})
+    slow = stand_in("symmetry")
+    specs = [
+        *chosen_specs(config)[::2],
+        replace(slow, build=lambda *given: time.sleep(0.3) or slow.build(*given)),
+    ]
+    with running(camera.source, specs, tracks__start=[[40, 40, 20, 20]]) as rig:
+        assert [track["origin"] for track in rig.next("tracks")["tracks"]] == ["start"]
+
+
+def test_transparent_and_sixteen_bit_pictures_read_as_they_look(tmp_path):
+    ink = np.zeros((4, 4, 4), np.uint8)
+    ink[:2, :, 3] = 255
+    cv2.imwrite(str(tmp_path / "ink.png"), ink)
+    cv2.imwrite(str(tmp_path / "deep.png"), np.full((4, 4), 257 * 90, np.uint16))
+
+    assert read_picture(tmp_path / "ink.png")[:, 0, 0].tolist() == [0, 0, 255, 255]
+    assert read_mask(tmp_path / "ink.png", (2, 2)).tolist() == [[0, 0], [255, 255]]
+    assert (read_picture(tmp_path / "deep.png") == 90).all()
+
+
+def test_an_oversized_picture_is_refused_from_its_header(tmp_path):
+    (tmp_path / "huge.pgm").write_bytes(b"P5 30000 30000 255\n" + bytes(100))
+    done = lobula("detect", tmp_path / "huge.pgm")
+    assert (done.returncode, "limit of 64 megapixels" in done.stderr) == (2, True)

@@ -1,6 +1,7 @@
 """Print every setting with its value and meaning, as a TOML file to start from."""
 
 import argparse
+import sys
 
 from lobula.cli.options import add_config_options, load
 from lobula.config import config_text
@@ -12,5 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print(redact(config_text(load(args))), end="")
+    sys.stdout.buffer.write(redact(config_text(load(args))).encode())
     return 0

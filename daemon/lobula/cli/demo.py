@@ -3,13 +3,15 @@
 import argparse
 import contextlib
 import logging
+import signal
 import sys
+from pathlib import Path
 
 from lobula.child import daemon_child
 from lobula.cli.options import add_config_options, add_setting, load
 from lobula.config import with_settings
 from lobula.settings import Config
-from lobula_models.errors import InputError
+from lobula_models.errors import InputError, RunError
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ def _demo_config(args: argparse.Namespace) -> Config:
     return with_settings(
         config,
         {
-            "source.address": f"sim:{args.ground}",
+            "source.address": f"sim:{Path(args.ground).absolute() if args.ground else ''}",
             "source.realtime": True,
             "output.publish": config.output.publish or free_endpoint(),
             "output.jsonl": None,
@@ -79,6 +81,8 @@ def run(args: argparse.Namespace) -> int:
             # Until the daemon runs, it may have things of its own to say.
             if table and message and score.flying:
                 table.show(message.fields)
+    if daemon.returncode < 0 and daemon.returncode not in (-signal.SIGINT, -signal.SIGTERM):
+        raise RunError(f"the daemon was killed by signal {-daemon.returncode}; see whether memory ran out")
     if daemon.returncode > 0:
         return daemon.returncode
     for name, result in score.rows():

@@ -8,7 +8,9 @@ from lobula.settings import DEFAULT_ENDPOINT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("topics", nargs="*", metavar="TOPIC", help="motion, symmetry, health...; default: all")
+    parser.add_argument(
+        "topics", nargs="*", metavar="TOPIC", help="default: all the daemon's; name vehicle to hear the bridge"
+    )
     parser.add_argument("--from", dest="endpoint", metavar="ENDPOINT", help=f"default {DEFAULT_ENDPOINT}")
     parser.add_argument("--count", type=int, metavar="N", help="end after this many messages")
     parser.add_argument("--json", action="store_true", help="JSON lines on a terminal too")

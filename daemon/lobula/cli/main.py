@@ -34,6 +34,8 @@ COMMANDS = {
     "config": "print every setting with its value and meaning",
 }
 MODEL_KINDS = {"symmetry": "symmetric things and pads", "motion": "motion classes", "object": "trained objects"}
+CHILD_FLAG = "--child"
+"""Before the command: stop when standard input ends, as it does however the parent dies."""
 
 # These libraries read their environment as they load. The stages are the parallelism, and what goes wrong in
 # a decoder is told in Lobula's own words.
@@ -81,6 +83,11 @@ def execute(arguments: Sequence[str]) -> int:
         return 2 if isinstance(error, InputError) else 1
 
 
+def _stop_with_parent() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def main() -> NoReturn:
     for name, value in _LIBRARY_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
@@ -88,7 +95,11 @@ def main() -> NoReturn:
     logging.getLogger("lobula").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    status = execute(sys.argv[1:])
+    arguments = sys.argv[1:]
+    if arguments[:1] == [CHILD_FLAG]:
+        threading.Thread(target=_stop_with_parent, name="parent", daemon=True).start()
+        del arguments[0]
+    status = execute(arguments)
     if not any(thread.name == "jsonl" for thread in threading.enumerate()):
         with contextlib.suppress(BrokenPipeError):
             sys.stdout.flush()

@@ -28,6 +28,10 @@ def run(args: argparse.Namespace) -> int:
     for path in args.outputs:
         if path.suffix.lower() not in writers or is_recording(path):
             raise InputError(f"cannot make {path}; give a name that ends in {', '.join(writers)}")
+        if path.suffix.lower() in _VIDEOS and path.exists():
+            raise InputError(
+                f"{path} exists and may be the only copy of a flight; delete it or give another name"
+            )
         if not path.parent.is_dir():
             raise InputError(f"the folder {path.parent} does not exist; make it, or choose another")
         if path.suffix.lower() in _PLOTS:

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import logging
-import os
 import signal
 import sys
 from pathlib import Path
@@ -15,7 +14,7 @@ from lobula.extras import require_extra
 from lobula.network import free_endpoint
 from lobula.recording.format import is_recording
 from lobula.settings import DEFAULT_ENDPOINT, Config
-from lobula.view.settings import check_exposure
+from lobula.view.settings import listening_socket
 from lobula_models.tracks.commands import parse_box
 
 log = logging.getLogger(__name__)
@@ -72,11 +71,11 @@ def _viewer(args: argparse.Namespace, config: Config) -> contextlib.AbstractCont
     if not args.view:
         return contextlib.nullcontext()
     require_extra("view", "aiohttp")
-    check_exposure(config.view)
+    listening_socket(config.view).close()
     options = [f"--set={assignment}" for assignment in args.set] + [f"--config={args.config}"] * bool(
         args.config
     )
-    return child_command("view", "--from", config.output.endpoint, "--parent", os.getpid(), *options)
+    return child_command("view", "--from", config.output.endpoint, *options)
 
 
 def run(args: argparse.Namespace) -> int:

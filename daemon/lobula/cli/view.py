@@ -8,7 +8,7 @@ from pathlib import Path
 from lobula.cli.options import add_config_options, add_setting, load
 from lobula.extras import require_extra
 from lobula.settings import DEFAULT_ENDPOINT
-from lobula.view.settings import check_exposure
+from lobula.view.settings import listening_socket
 
 _NICENESS = 10
 
@@ -20,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="endpoint", metavar="ENDPOINT", help=f"default {DEFAULT_ENDPOINT}")
     add_setting(parser, "--host", "view.host", "default 127.0.0.1; any other needs view.token", "ADDRESS")
     add_setting(parser, "--port", "view.port", "default 8580", "N", int)
-    parser.add_argument("--parent", type=int, help=argparse.SUPPRESS)
     add_config_options(parser)
 
 
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from lobula.view.feeds import LiveFeed, RecordingFeed
     from lobula.view.server import serve
 
-    check_exposure(config.view)
+    listening_socket(config.view).close()
     cv2.setNumThreads(1)
     endpoint = args.endpoint or config.output.publish or DEFAULT_ENDPOINT
     feed = RecordingFeed(args.file) if args.file else LiveFeed(endpoint, config.output.keys)
@@ -43,5 +42,5 @@ def run(args: argparse.Namespace) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
     os.nice(_NICENESS)
-    asyncio.run(serve(feed, config.view, lambda: not signals and args.parent in (None, os.getppid())))
+    asyncio.run(serve(feed, config.view, lambda: not signals))
     return 0

@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 
 from lobula.extras import require_extra
 from lobula.messages import Fields
-from lobula.recording.format import FRAME, IMAGE, METADATA, RECORDING_VERSION, is_recording, later_segments
+from lobula.recording.format import (
+    FRAME,
+    IMAGE,
+    METADATA,
+    RECORDING_VERSION,
+    is_recording,
+    later_segments,
+    segment_path,
+)
 from lobula.ring import SharedFrame
 from lobula.settings import Config
 from lobula.sources.settings import MAX_FRAME_PIXELS
@@ -58,7 +66,8 @@ class RecordedFrame(SharedFrame):
 
 
 class Recording:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | Path) -> None:
+        path = Path(path)
         if not is_recording(path):
             raise InputError(f"{path} is not a recording; give a file made by `lobula run --record`")
         require_extra("record", "mcap", "foxglove_schemas_protobuf")
@@ -77,6 +86,9 @@ class Recording:
             (path, first),
             *((other, found) for other, found in later if found and found["run"] == first["run"]),
         ]
+        numbers = [int(found["segment"]) for _, found in self._segments]
+        if missing := sorted(set(range(numbers[0], numbers[-1])) - set(numbers)):
+            log.warning("%s is missing, and with it part of the flight", segment_path(path, missing[0]))
         self.config = _READER.read(Config, json.loads(first["config"]))
 
     def camera(self, segment: int = 0) -> Camera:
@@ -118,7 +130,11 @@ class Recording:
         record = next((record for _, record in self._records(path, 0) if not isinstance(record, Header)), None)
         if not isinstance(record, Metadata) or record.name != METADATA:
             return None
-        return record.metadata if {"version", "run", "config", "camera"} <= record.metadata.keys() else None
+        return (
+            record.metadata
+            if {"version", "run", "segment", "config", "camera"} <= record.metadata.keys()
+            else None
+        )
 
     def _records(self, path: Path, offset: int) -> Iterator[tuple[int, Any]]:
         """Each record, with the offset of the chunk that holds it."""

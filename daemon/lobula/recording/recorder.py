@@ -10,7 +10,6 @@ import signal
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import msgpack
 import zmq
@@ -78,11 +77,9 @@ def main() -> None:
         items.feed(os.read(0, 2**20) or sys.exit())
     recorder, poller, bridge = _Recorder(header), zmq.Poller(), None
     poller.register(0, zmq.POLLIN)
-    if header["bridge"]:
+    if header["endpoint"]:
         keys = header["config"]["output"]["keys"]
-        bridge = Subscriber(
-            "vehicle", PACKET_TOPIC, endpoint=header["bridge"], keys=Path(keys) if keys else None
-        )
+        bridge = Subscriber("vehicle", PACKET_TOPIC, endpoint=header["endpoint"], keys=keys)
         poller.register(bridge.socket, zmq.POLLIN)
     flush_s, ended = 0.0, False
     while not ended:

@@ -15,7 +15,7 @@ class RecordSettings(Settings):
         "gray is a third the size of colour and replays the same, but for tracks; jpeg is far smaller and "
         "replays only nearly the same.",
     )
-    max_mib: float = setting(16384.0, "Recording stops at this size, over all segments.", 0.01, 2**24)
+    max_mib: float = setting(16384.0, "Recording stops at this size, over all segments.", 4, 2**24)
     segment_mib: float = setting(1024.0, "A new segment file starts at this size.", 0.01, 4000)
     log_folder: Path | None = setting(
         None, "A folder of its own for a running log of messages, without frames."

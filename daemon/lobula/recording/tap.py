@@ -17,7 +17,6 @@ import msgpack
 from lobula.extras import require_extra
 from lobula.health import RecordingHealth
 from lobula.messages import Fields
-from lobula.network import bridge_endpoint
 from lobula.recording.format import IMAGE, STEP, later_segments
 from lobula.recording.settings import RecordSettings
 from lobula.ring import FrameRing
@@ -34,7 +33,7 @@ log = logging.getLogger(__name__)
 _RING_BYTES = 48 * 2**20
 _MAX_WAITING_ITEMS = 2000
 _FEED_S = 0.02
-_CLOSE_S = 5.0
+_CLOSE_S = 1.0
 _LOSS_SHOWN_S = 2.0
 
 
@@ -53,7 +52,7 @@ def check_destination(settings: RecordSettings) -> None:
 
 
 class RecorderTap(Tap):
-    """A tap and a sink. If `lossless`, the source is to wait while it is `backed_up`, and no frame is lost."""
+    """A tap and a sink. If `lossless`, `frame` waits for the recorder, and nothing is lost."""
 
     def __init__(self, config: Config, run: str, lossless: bool) -> None:
         self._wants_frames = config.record.file is not None and config.record.frames != "none"
@@ -72,11 +71,10 @@ class RecorderTap(Tap):
             # So that it outlives a signal to the daemon's group, and finishes the file.
             start_new_session=True,
         )
-        bridge = bridge_endpoint(config.output.endpoint) if config.output.endpoint else None
         header = {
             "run": run,
             "ring": self._ring.descriptor,
-            "bridge": bridge,
+            "endpoint": config.output.endpoint,
             "config": _without_passwords(config),
         }
         self._threads = [
@@ -98,6 +96,11 @@ class RecorderTap(Tap):
     @property
     def _stopped(self) -> bool:
         return any(problem.startswith("record") for problem in self._problems)
+
+    def finish(self) -> bool:
+        """Tell the recorder that nothing more will come. True once it has written all it was given."""
+        self._closing.set()
+        return not self._threads[-1].is_alive()
 
     def send(self, message: Fields) -> None:
         self._queue(message["topic"], message)
@@ -124,9 +127,9 @@ class RecorderTap(Tap):
         self._lost_s = time.monotonic()
 
     def close(self) -> None:
+        """Waits a moment at most: the recorder finishes its file by itself."""
         self._closing.set()
-        for thread in self._threads:
-            thread.join(None if self._lossless else _CLOSE_S)
+        self._threads[-1].join(_CLOSE_S)
         if self._dropped_frames and not self._stopped:
             log.warning("the disk was too slow: the recording lacks %d frames", self._dropped_frames)
 

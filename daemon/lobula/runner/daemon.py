@@ -47,6 +47,8 @@ class Daemon:
             self._ingest.stop.set()
             self._crew.stop()
             last = self._report()
+            while not (self._stopping or self._wiring.recorded()):
+                time.sleep(_POLL_S)
             self._wiring.close()
         if self._ingest.failure:
             raise self._ingest.failure

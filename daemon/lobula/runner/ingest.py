@@ -110,10 +110,13 @@ class Ingest:
     def _read(self) -> None:
         self._await_stages()
         for shot in self._shots():
-            self._index += 1 + shot.lost
             if self.stop.is_set():
                 break
-            if maker := self._maker_for(shot):
+            maker = self._maker_for(shot)
+            # A camera's frames count from the first that the stages were ready for.
+            if maker or self.frames:
+                self._index += 1 + shot.lost * (self.frames > 0 or not self._source.sets_pace)
+            if maker:
                 self._deliver(shot, maker)
         self.ended.set()
 

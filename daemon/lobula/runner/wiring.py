@@ -9,6 +9,7 @@ import zmq
 from lobula import network
 from lobula.health import RecordingHealth
 from lobula.outputs import JsonLinesSink, Publisher, Sink, SocketSink
+from lobula.pictures import PICTURE_SUFFIXES
 from lobula.recording.format import is_recording
 from lobula.recording.tap import RecorderTap, check_destination
 from lobula.requests import MAX_TRANSPORT_BYTES, RequestServer
@@ -17,6 +18,8 @@ from lobula.settings import Config
 from lobula.sources.base import Source
 from lobula_models.errors import InputError, RunError
 from lobula_models.tracks.commands import Command
+
+_INPUT_SUFFIXES = PICTURE_SUFFIXES | {".avi", ".mkv", ".mov", ".mp4", ".npz", ".toml", ".xml", ".yaml", ".yml"}
 
 
 class Wiring:
@@ -36,12 +39,12 @@ class Wiring:
             if recording:
                 check_destination(config.record)
             if output.endpoint:
+                network.bridge_endpoint(output.endpoint)
                 self._sinks.append(SocketSink(output.endpoint, output.keys))
                 self._requests = _request_socket(output.endpoint, output.keys, needs_requests)
                 if self._requests:
                     opened.callback(network.close_socket, self._requests)
                 self.taps.append(opened.enter_context(contextlib.closing(ViewTap(output.endpoint))))
-            # Only now, when nothing else can be refused, is a file replaced.
             if output.jsonl:
                 _refuse_overwriting(output.jsonl, config)
                 self._lines = JsonLinesSink(output.jsonl, lossless=lockstep)
@@ -57,6 +60,10 @@ class Wiring:
     ) -> None:
         if self._requests:
             self._opened.callback(RequestServer(self._requests, submit, size).close)
+
+    def recorded(self) -> bool:
+        """Ends the recording. In lockstep, false until all of it is on the disk."""
+        return self._recorder is None or self._recorder.finish() or not self._lockstep
 
     def close(self) -> None:
         self._opened.close()
@@ -102,11 +109,14 @@ def _request_socket(publish: str, keys: Path | None, needed: bool) -> "zmq.Socke
 
 
 def _refuse_overwriting(jsonl: str, config: Config) -> None:
+    """A slip of the shell's completion must not cost a recording, a video, a model or a configuration."""
     target = Path(jsonl)
-    source = Path((config.source.address or "").removeprefix("raw:").removeprefix("sim:"))
-    if jsonl == "-":
+    if config.record.file and target.resolve() == config.record.file.resolve():
+        raise InputError(f"{jsonl} is the recording; give --jsonl another file")
+    if jsonl == "-" or not target.is_file():
         return
-    if is_recording(target) or (config.record.file and target.resolve() == config.record.file.resolve()):
-        raise InputError(f"{jsonl} is a recording; give --jsonl another file")
-    if source.is_file() and target.exists() and source.samefile(target):
+    source = Path((config.source.address or "").removeprefix("raw:").removeprefix("sim:"))
+    if source.is_file() and source.samefile(target):
         raise InputError(f"{jsonl} is the source; give --jsonl another file")
+    if is_recording(target) or target.suffix.lower() in _INPUT_SUFFIXES:
+        raise InputError(f"{jsonl} exists and is not a file of JSON lines; give --jsonl another")

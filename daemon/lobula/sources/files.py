@@ -74,6 +74,8 @@ def capture_images(capture: cv2.VideoCapture) -> Iterator[U8]:
 
 
 def _video_shots(path: Path, fps: float | None) -> Iterator[Shot]:
+    if str(path.absolute()).encode(errors="replace").decode() != str(path.absolute()):
+        raise InputError(f"the path {str(path)!a} is not valid UTF-8, which OpenCV needs; rename it")
     # An absolute path, so that FFmpeg does not take the start of a name for a protocol.
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_VIDEO_PIXELS:

@@ -61,7 +61,7 @@ def _by_address(address: str, config: Config) -> Source:
         url = f"{scheme.lower()}:{rest}"
         return Source(
             redact(url),
-            lambda: _scaled(rtsp_shots(url, settings), settings.size_px),
+            lambda: _scaled(rtsp_shots(url, settings), config),
             settings.size_px,
             sets_pace=True,
             live=settings.live,
@@ -82,13 +82,19 @@ def _by_path(address: str, config: Config) -> Source:
 
         return recording_source(path, config)
     name = path.absolute().name
-    return Source(name, lambda: _scaled(file_shots(path, settings.fps), settings.size_px), stored=True)
+    return Source(name, lambda: _scaled(file_shots(path, settings.fps), config), stored=True)
 
 
-def _scaled(shots: Iterator[Shot], size: tuple[int, int] | None) -> Iterator[Shot]:
+def _scaled(shots: Iterator[Shot], config: Config) -> Iterator[Shot]:
+    size = config.source.size_px
     pools = {2: ImagePool(size[::-1]), 3: ImagePool((*size[::-1], 3))} if size else {}
     for shot in shots:
         if size and shot.image.shape[1::-1] != size:
+            height = round(size[0] * shot.image.shape[0] / shot.image.shape[1])
+            if config.camera.fov_deg and abs(height - size[1]) > 0.01 * height + 1:
+                raise InputError(
+                    f"--size would stretch the frames, and --fov takes pixels for square; use {size[0]}x{height}"
+                )
             scaled = cv2.resize(shot.image, size, pools[shot.image.ndim].lend(), interpolation=cv2.INTER_AREA)
             shot.image = np.asarray(scaled, np.uint8)
         yield shot

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobula.messages import Fields
-from lobula.network import bridge_endpoint, for_clients, is_local
+from lobula.network import for_clients, is_local
 from lobula.recording.format import FRAME
 from lobula.recording.reading import Recording
 from lobula.requests import start_track, stop_track
@@ -92,7 +92,7 @@ class LiveFeed:
         if not self._subscribers:
             self._subscribers = [
                 Subscriber(endpoint=self._endpoint, keys=self._keys),
-                Subscriber("vehicle", endpoint=bridge_endpoint(self._endpoint), keys=self._keys),
+                Subscriber("vehicle", endpoint=self._endpoint, keys=self._keys),
             ]
             self._run = None
         for subscriber in self._subscribers:

@@ -3,7 +3,6 @@
 import asyncio
 import hmac
 import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from lobula.messages import json_line
 from lobula.network import is_loopback
 from lobula.notify import Notifier
 from lobula.view.feeds import LiveFeed, RecordingFeed
-from lobula.view.settings import ViewSettings
+from lobula.view.settings import ViewSettings, listening_socket
 from lobula.view.snapshot import snapshot
 from lobula_models.errors import InputError, RunError
 
@@ -102,14 +101,7 @@ async def serve(feed: LiveFeed | RecordingFeed, settings: ViewSettings, keep_goi
     # The access log would hold the token.
     runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=0.5)
     await runner.setup()
-    try:
-        await web.TCPSite(runner, settings.host, settings.port).start()
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise InputError(
-            f"cannot serve the page on {settings.host}:{settings.port}: {cause}; "
-            "set another view.port or view.host"
-        ) from None
+    await web.SockSite(runner, listening_socket(settings)).start()
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     log.info(
         "the page is at http://%s:%d/%s", host, runner.addresses[0][1], "?token=..." if settings.token else ""

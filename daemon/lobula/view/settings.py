@@ -1,5 +1,6 @@
 """Where the page is served, and to whom."""
 
+import socket
 from dataclasses import dataclass
 
 from lobula_models.errors import InputError
@@ -20,7 +21,7 @@ class ViewSettings(Settings):
             raise InputError(f"token is too short to be safe; give {_SHORTEST_TOKEN} characters or more")
 
 
-def check_exposure(settings: ViewSettings) -> None:
+def listening_socket(settings: ViewSettings) -> socket.socket:
     from lobula.network import is_loopback
 
     if settings.token is None and not is_loopback(settings.host):
@@ -28,3 +29,11 @@ def check_exposure(settings: ViewSettings) -> None:
             f"anyone who can reach {settings.host} could see and drive the page; "
             "set view.token to a secret, such as the output of `openssl rand -hex 16`"
         )
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise InputError(
+            f"cannot serve the page on {settings.host}:{settings.port}: {cause}; set another view.port or view.host"
+        ) from None

@@ -45,6 +45,8 @@ class Renderer:
         self._rng = np.random.default_rng(seed)
         # Drawing fresh noise would cost more than the rest of a frame, so frames take windows of this.
         self._noise = optics.noise * self._rng.standard_normal(4 * width * height, np.float32)
+        # Without these, one frame's noise would be another's, shifted, and flow would follow it.
+        self._signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (height, width))
 
     def render(self, path: Path, t_s: float) -> U8:
         return self.develop(self.expose(path, t_s), t_s)
@@ -69,7 +71,7 @@ class Renderer:
         blurred = cv2.GaussianBlur(light, (0, 0), optics.defocus_px) if optics.defocus_px else light
         gain = optics.gain * (1 + optics.gain_swing * math.sin(2 * math.pi * optics.gain_hz * t_s))
         start = self._rng.integers(self._noise.size - light.size)
-        noise = self._noise[start : start + light.size].reshape(light.shape)
+        noise = self._signs * self._noise[start : start + light.size].reshape(light.shape)
         return np.asarray(
             cv2.addWeighted(blurred * self._falloff, gain, noise, 1, 0, dtype=cv2.CV_8U), np.uint8
         )
