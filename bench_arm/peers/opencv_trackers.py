@@ -9,8 +9,12 @@ from lobula_models.tracks.commands import Box
 NAMES = ("CSRT", "KCF", "MOSSE")
 
 
+def available() -> bool:
+    return hasattr(cv2, "legacy")
+
+
 def require_contrib() -> None:
-    if not hasattr(cv2, "legacy"):
+    if not available():
         raise MissingDataError(
             "it needs OpenCV's contrib build, in an environment of its own: python3 -m venv .venv-bench && "
             ".venv-bench/bin/pip install -e . && .venv-bench/bin/pip uninstall -y opencv-python-headless && "
@@ -19,14 +23,14 @@ def require_contrib() -> None:
 
 
 class OpenCVTracker:
-    """`step(picture)` gives the target's centre and whether the tracker claims to have it."""
+    """`step` gives the target's centre and whether the tracker claims to have it."""
 
     def __init__(self, name: str, box: Box) -> None:
         require_contrib()
         self._tracker = getattr(cv2.legacy if name == "MOSSE" else cv2, f"Tracker{name}_create")()
         self._box, self._started = tuple(round(value) for value in box), False
 
-    def step(self, image: U8) -> tuple[complex, bool]:
+    def step(self, image: U8, t_ns: int) -> tuple[complex, bool]:
         found = True
         if self._started:
             found, box = self._tracker.update(image)

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import msgpack
@@ -108,11 +109,9 @@ class RequestServer:
         return StartTrack(next(self._ids), box)
 
 
-def _ask(request: Fields, endpoint: str, timeout_s: float, keys: Any) -> Fields:
+def _ask(request: Fields, endpoint: str, timeout_s: float, keys: Path | None) -> Fields:
     address = network.request_endpoint(endpoint)
     with network.connect(address, zmq.REQ, keys) as socket:
-        # A request that timed out must not reach a daemon that starts later.
-        socket.linger = 0
         socket.send(msgpack.packb({"v": VERSION, **request}))
         if not socket.poll(round(timeout_s * 1000)):
             raise RunError(
@@ -130,18 +129,25 @@ def _ask(request: Fields, endpoint: str, timeout_s: float, keys: Any) -> Fields:
 
 
 def start_track(
-    box: Iterable[float], endpoint: str = DEFAULT_ENDPOINT, timeout_s: float = TIMEOUT_S, keys: Any = None
+    box: Iterable[float],
+    endpoint: str = DEFAULT_ENDPOINT,
+    timeout_s: float = TIMEOUT_S,
+    keys: Path | None = None,
 ) -> int:
     """Follow what is in the box (x, y, w, h) in the daemon's next frame, and give the new track's id.
 
-    `endpoint` is where the daemon publishes. Raises InputError if it refuses, RunError if it does not answer.
+    `endpoint` is where the daemon publishes, and `keys` its folder of CURVE keys if it has one. Raises
+    InputError if it refuses, and RunError if it does not answer.
     """
     request = {"command": "start", "box": [float(value) for value in box]}
     return int(_ask(request, endpoint, timeout_s, keys)["id"])
 
 
 def stop_track(
-    track_id: int | None, endpoint: str = DEFAULT_ENDPOINT, timeout_s: float = TIMEOUT_S, keys: Any = None
+    track_id: int | None,
+    endpoint: str = DEFAULT_ENDPOINT,
+    timeout_s: float = TIMEOUT_S,
+    keys: Path | None = None,
 ) -> None:
     """Stop one track, or all of them with None. Stopping a track that has already ended does nothing."""
-    _ask({"command": "stop", "id": track_id}, endpoint, timeout_s, keys)
+    _ask({"command": "stop", "id": None if track_id is None else int(track_id)}, endpoint, timeout_s, keys)

@@ -25,13 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from lobula.requests import start_track, stop_track
 
-    endpoint = args.endpoint or load(args).output.publish or DEFAULT_ENDPOINT
+    output = load(args).output
+    endpoint = args.endpoint or output.publish or DEFAULT_ENDPOINT
     if args.action == "start":
-        print(start_track(parse_box(args.what), endpoint))
+        print(start_track(parse_box(args.what), endpoint, keys=output.keys))
     elif args.what == "all":
-        stop_track(None, endpoint)
+        stop_track(None, endpoint, keys=output.keys)
     elif args.what.isdecimal() and int(args.what) < 2**63:
-        stop_track(int(args.what), endpoint)
+        stop_track(int(args.what), endpoint, keys=output.keys)
     else:
         raise InputError(f"{args.what!r} is not a track's id; give one from `lobula listen tracks`, or `all`")
     return 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F32, U8, helper, kernel
+from lobula_kernels.jit import F32, I64, U8, helper, kernel
 
 UNSEEN = 0
 """Marks the pixels of a registered picture that were out of view."""
@@ -59,3 +59,50 @@ def mismatches(now: U8, mask: U8, earlier: U8, out: F32) -> None:
                     used += 1
                     _add_point(np.float32(now[row, col]), earlier, row, col, out)
     out /= np.float32(max(used, 1))
+
+
+@helper
+def _tile_sums(now: U8, earlier: U8, top: int, left: int, side: int, sums: F32) -> None:
+    n = x = y = d = xx = xy = yy = xd = yd = dd = level = np.float32(0)
+    for row in range(top, top + side):
+        above, below, west, east = (
+            now[row - 1, left:],
+            now[row + 1, left:],
+            now[row, left - 1 :],
+            now[row, left + 1 :],
+        )
+        middle, then = now[row, left:], earlier[row, left:]
+        for col in range(side):
+            seen = np.float32(then[col] != UNSEEN)
+            slope_x = np.float32(0.5) * seen * (np.float32(east[col]) - np.float32(west[col]))
+            slope_y = np.float32(0.5) * seen * (np.float32(below[col]) - np.float32(above[col]))
+            miss = seen * (np.float32(middle[col]) - np.float32(then[col]))
+            n, x, y, d, level = (
+                n + seen,
+                x + slope_x,
+                y + slope_y,
+                d + miss,
+                level + seen * np.float32(then[col]),
+            )
+            xx, xy, yy = xx + slope_x * slope_x, xy + slope_x * slope_y, yy + slope_y * slope_y
+            xd, yd, dd = xd + slope_x * miss, yd + slope_y * miss, dd + miss * miss
+    share = np.float32(1) / max(n, np.float32(1))
+    sums[0], sums[1], sums[2] = xx - x * x * share, xy - x * y * share, yy - y * y * share
+    sums[3], sums[4], sums[5] = xd - x * d * share, yd - y * d * share, dd - d * d * share
+    sums[6], sums[7] = n / (side * side), np.float32(1) + d / max(level, np.float32(1))
+
+
+@kernel(f"void({_PICTURE}, {_PICTURE}, i8[:, ::1], i8, f4[:, ::1])")
+def tile_sums(now: U8, earlier: U8, corners: I64, side: int, out: F32) -> None:
+    """For each square tile, what a least-squares fit of its shift needs, with its brightness taken out.
+
+    With x and y the gradient and d the difference: the sums of xx, xy, yy, xd, yd and dd; then the share of the
+    tile that was seen, and how much brighter it is now.
+    """
+    if now.shape != earlier.shape or corners.shape != (len(out), 2) or out.shape[1] != 8:
+        raise ValueError("the pictures or the tiles do not match")
+    for tile in range(len(corners)):
+        left, top = corners[tile, 0], corners[tile, 1]
+        if min(left, top) < 1 or left + side >= now.shape[1] or top + side >= now.shape[0]:
+            raise ValueError("a tile must lie inside the picture's border")
+        _tile_sums(now, earlier, top, left, side, out[tile])

@@ -79,7 +79,7 @@ def cut_gray(
     _bilinear(coarse, (corner + (0.5 + 0.5j)) * shrink - (0.5 + 0.5j), across * shrink, down * shrink, out)
 
 
-@kernel(types.void(_PICTURE, _POINT, _POINT, _POINT, _PLANES))  # type: ignore[arg-type]
+@kernel(types.void(_PICTURE, _POINT, _POINT, _POINT, _PLANES))
 def cut_colour(image: U8, centre: complex, across: complex, down: complex, out: F32) -> None:
     """Red less green and blue less yellow, into the planes RED and BLUE. Zero for a grey picture.
 
@@ -121,8 +121,8 @@ def _middle_moments(plane: F32, side: int) -> tuple[float, float]:
         for col in range(side):
             total += line[col]
             squares += line[col] * line[col]
-    mean = total / (side * side)
-    return mean, max(squares / (side * side) - mean * mean, 0.0)
+    mean = float(total) / (side * side)
+    return mean, max(float(squares) / (side * side) - mean * mean, 0.0)
 
 
 @helper

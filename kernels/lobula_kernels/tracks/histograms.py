@@ -1,7 +1,8 @@
 """Concentric histograms through an integral histogram, matched by earth mover's distance (Mathew 2014, ch. 3).
 
 Histograms are kept cumulative, since the distance between two is then the sum of their absolute differences.
-A sample's sixteen bins are the sum of three look-ups, by its grey and its two colours.
+A sample's sixteen bins are the sum of three look-ups, by its grey and its two colours. The inner square
+is half as wide as the outer.
 """
 
 import numpy as np
@@ -11,15 +12,11 @@ from lobula_kernels.lanes import WIDTH, load, spread, store, total
 
 BINS = 2 * WIDTH
 LEVELS = 256
-INNER, OUTER = 4, 8
-"""The sides of the two squares, in samples."""
-
-_MARGIN = (OUTER - INNER) // 2
 
 
 @helper
 def _entry(plane: int, value: float) -> int:
-    return (plane * LEVELS + min(max(np.int32(value), 0), LEVELS - 1)) * BINS
+    return (plane * LEVELS + min(max(int(value), 0), LEVELS - 1)) * BINS
 
 
 @kernel("void(f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1])")
@@ -56,27 +53,29 @@ def _squares(integral: F32, row: int, first: int, side: int, out: F32) -> None:
 
 
 @kernel("void(f4[:, :, ::1], f4[:, ::1])")
-def first_window(integral: F32, histograms: F32) -> None:
-    """The inner and the outer histogram of the window in the top-left corner."""
-    if min(integral.shape[:2]) <= OUTER or integral.shape[2] != BINS or histograms.shape != (2, BINS):
-        raise ValueError("the integral histogram holds no window")
-    _squares(integral, _MARGIN, _MARGIN, INNER, histograms[0])
-    _squares(integral, 0, 0, OUTER, histograms[1])
+def only_window(integral: F32, histograms: F32) -> None:
+    """The inner and the outer histogram of the one window that fills the integral histogram."""
+    side = integral.shape[0] - 1
+    if side < 4 or integral.shape[1:] != (side + 1, BINS) or histograms.shape != (2, BINS):
+        raise ValueError("the integral histogram is not of one window")
+    _squares(integral, side // 4, side // 4, side // 2, histograms[0])
+    _squares(integral, 0, 0, side, histograms[1])
 
 
 @kernel("void(f4[:, :, ::1], f4[:, ::1], f4[:, ::1])")
 def distances(integral: F32, reference: F32, out: F32) -> None:
     """For every window, the earth mover's distances of both squares from `reference`, summed."""
     rows, cols = out.shape
-    if integral.shape != (rows + OUTER, cols + OUTER, BINS) or reference.shape != (2, BINS):
+    side = integral.shape[0] - rows
+    if side < 4 or integral.shape[1:] != (cols + side, BINS) or reference.shape != (2, BINS):
         raise ValueError("the windows do not fit the integral histogram")
     inner, outer = np.empty(cols * BINS, np.float32), np.empty(cols * BINS, np.float32)
     inner_wanted, outer_wanted = np.empty_like(inner), np.empty_like(outer)
     for at in range(inner.size):
         inner_wanted[at], outer_wanted[at] = reference[0, at % BINS], reference[1, at % BINS]
     for row in range(rows):
-        _squares(integral, row + _MARGIN, _MARGIN, INNER, inner)
-        _squares(integral, row, 0, OUTER, outer)
+        _squares(integral, row + side // 4, side // 4, side // 2, inner)
+        _squares(integral, row, 0, side, outer)
         for at in range(inner.size):
             inner[at] = abs(inner[at] - inner_wanted[at]) + abs(outer[at] - outer_wanted[at])
         for col in range(cols):

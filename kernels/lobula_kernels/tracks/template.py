@@ -45,7 +45,8 @@ def _partner(channel: int) -> tuple[int, int]:
 def deformation(cells: F32, template: F32, mask: F32) -> tuple[float, float, float]:
     """How much wider and taller (as logarithms) the patch is, and how far turned: one Gauss-Newton step each.
 
-    The mask's border must be zero.
+    Central differences understate the slope of fine detail, so a step may be up to twice too long. The mask's
+    border must be zero.
     """
     _check(cells, template, mask)
     side = mask.shape[0]

@@ -20,6 +20,8 @@ _LENGTH_M = 4.5
 _FOV_DEG = 65.0
 _OPTICS = Optics(defocus_px=0.6, noise=2.0, vignette=0.2, gain_swing=0.1)
 _LOOK_AWAY_S = (2.0, 5.0)
+# Vehicles are placed so that they do not drive through each other, if so many tries find room.
+_TRIES, _CLEARANCE_LENGTHS, _CLEAR_S = 30, 1.3, 8.0
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,10 @@ class Traffic:
         self._m_per_px = _LENGTH_M / plan.length_px
         self._height_m = lens.fx * self._m_per_px
         self._sway_rad_s, self._sway_rad = rng.uniform(0.4, 1.2, 6), rng.uniform(0, 2 * math.pi, 6)
-        self.vehicles = [self._vehicle(index) for index in range(plan.moving + plan.parked)]
+        self.vehicles: list[Vehicle] = []
+        for index in range(plan.moving + plan.parked):
+            candidates = (self._vehicle(index) for _ in range(_TRIES))
+            self.vehicles.append(next(filter(self._keeps_clear, candidates), None) or self._vehicle(index))
         trees = [self._tree(1.5 + 2.0 * index) for index in range(plan.trees)]
         texture = Texture(procedural_ground(seed) if ground is None else ground)
         world = World(Sheet(texture, texture.width_px * self._m_per_px), [*self.vehicles[::-1], *trees])
@@ -75,6 +80,13 @@ class Traffic:
         width_m, turn_rad_s = _LENGTH_M * texture.width_px / texture.height_px, moving * rng.uniform(-0.5, 0.5)
         return Vehicle(
             texture, width_m, north_m, east_m, heading_rad, (velocity.real, velocity.imag), turn_rad_s
+        )
+
+    def _keeps_clear(self, vehicle: Vehicle) -> bool:
+        return all(
+            math.dist(vehicle.centre_m(t_s), other.centre_m(t_s)) > _CLEARANCE_LENGTHS * _LENGTH_M
+            for t_s in np.arange(0, _CLEAR_S, 0.2).tolist()
+            for other in self.vehicles
         )
 
     def _tree(self, t_s: float) -> Sheet:

@@ -19,25 +19,27 @@ PATCH_CELLS = 16
 # Whatever its size in pixels, a target is this many cells across, and must fit the patch.
 _TARGET_CELLS, _LONGEST_CELLS, _NARROWEST_CELLS = 8.0, 13.0, 3.0
 _SMALLEST_CELL_PX = 1.05
-# The corners of a box are mostly ground.
-_SUPPORT_SHARE, _MASK_SHARE = 0.9, 0.95
+# Only the ellipse in a box counts, since the corners are mostly ground.
+_SHAPE_SHARE = 0.95
 _SOFT_EDGE_CELLS = 1.25
 _TAPER_POWER = 0.6
 _PEAK_SIGMA_CELLS = 0.7
-_TIE = 0.01
+_TIE = 0.006
 _FIRST_ROUNDS = 6
 _LESSONS_A_ROUND = 4
 _PRIOR_CELLS, _SECOND_PRIOR_CELLS = 8.0, 2.0
 # Further off than this, the taper has dimmed the peak and the window is cut again.
 _RECENTRE_CELLS = 3.0
 # The share of a measured change of size, shape and heading that is taken, and the most that is believed.
-_SIZE_GAIN, _SHAPE_GAIN, _TURN_GAIN = 0.3, 0.15, 0.4
+_SIZE_GAIN, _SHAPE_GAIN, _TURN_GAIN = 0.22, 0.15, 0.4
 _MOST_STRETCH, _MOST_TURN_RAD = 0.15, 0.25
 _SHAPE_RETURN = 0.025
 _SMALLEST_SIZE_PX = 7.0
 # The next frame never matches as well as the one that was learnt.
 _FIRST_PEAK_SHARE, _FIRST_LIKENESS = 0.75, 0.85
-_USUAL_PER_LESSON = 4.0
+_USUAL_PER_LESSON = 2.5
+# Else a slow slide on to the background would come to seem usual.
+_LEAST_USUAL_LIKENESS = 0.72
 
 
 class Sighting(NamedTuple):
@@ -84,10 +86,10 @@ class Workspace:
         """The spectrum of the answer that the filter should give."""
 
 
-def _soft_box(side: int, width: float, height: float) -> F32:
-    """One inside a box with rounded corners, in the middle of a square, and zero a little way outside it."""
+def _soft_ellipse(side: int, width: float, height: float) -> F32:
+    """One inside an ellipse in the middle of a square, and zero a little way outside it."""
     offsets = np.abs(2 * np.arange(side, dtype=np.float32) - (side - 1))
-    reach = ((offsets[:, None] / height) ** 4 + (offsets / width) ** 4) ** 0.25
+    reach = np.hypot(offsets[:, None] / height, offsets / width)
     return np.asarray((0.5 + (1 - reach) * min(width, height) / 2 / _SOFT_EDGE_CELLS).clip(0, 1), np.float32)
 
 
@@ -104,11 +106,11 @@ class Appearance:
             pose.size / _TARGET_CELLS, max(pose.width, pose.height) / _LONGEST_CELLS, _SMALLEST_CELL_PX
         )
         self._columns, self._rows = pose.width / cell_px, pose.height / cell_px
-        width, height = max(self._columns, _NARROWEST_CELLS), max(self._rows, _NARROWEST_CELLS)
-        self._support = _soft_box(WINDOW_CELLS, _SUPPORT_SHARE * width, _SUPPORT_SHARE * height)
+        width, height = (_SHAPE_SHARE * max(side, _NARROWEST_CELLS) for side in (self._columns, self._rows))
+        self._support = _soft_ellipse(WINDOW_CELLS, width, height)
         self._support /= workspace.transform.count
         self._mask = np.zeros((PATCH_CELLS, PATCH_CELLS), np.float32)
-        self._mask[1:-1, 1:-1] = _soft_box(PATCH_CELLS - 2, _MASK_SHARE * width, _MASK_SHARE * height)
+        self._mask[1:-1, 1:-1] = _soft_ellipse(PATCH_CELLS - 2, width, height)
         self._mean, self._gains, self._loose = np.zeros((3, *workspace.transform.spectrum.shape), np.complex64)
         self._scatter = np.zeros(self._mean.shape, np.float32)
         self._shift, self.lessons = 0j, 0
@@ -157,7 +159,9 @@ class Appearance:
         self.lessons += 1
         share = max(_USUAL_PER_LESSON * rate, 1 / (self.lessons + 1))
         self._usual_peak *= 1 + share * (sighting.peak - 1)
-        self._usual_likeness *= 1 + share * (sighting.likeness - 1)
+        self._usual_likeness = max(
+            self._usual_likeness * (1 + share * (sighting.likeness - 1)), _LEAST_USUAL_LIKENESS
+        )
         if self.lessons % _LESSONS_A_ROUND == 0:
             self._train()
 

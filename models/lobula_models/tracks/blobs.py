@@ -1,5 +1,6 @@
 """Patches that differ from the registered past, and the test of whether something moving made them."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,21 +15,18 @@ from lobula_models.tracks.ground import Snapshot
 MAX_BLOBS = 24
 
 # In coarse pixels and grey levels.
-_SLACK_PX = 0.15
-_LEAST_CHANGE = 4
-_NOISE_TIMES = 3.0
-_TILE_PX = 32
+_SLACK_PX = 0.1
+_LEAST_CHANGE, _NOISE_TIMES, _TILE_PX = 4, 3.0, 32
 _LEAST_AREA_PX = 12
-_REACH_PX = 14
-_SURROUND_PX = 4
+_REACH_PX, _HALF_LIKELY_PX = 14, 4.0
+_SURROUND_PX = 10
 # In fine pixels.
 _REFINE_PX = 2
 _LEAST_SHIFT_PX = 0.9
-_UNSTEADY_PX, _UNSTEADY_SHARE = 0.35, 0.2
-_UNEXPLAINED = 0.55
-_RING = 0.6
-_NEAR = 4.0
-_FLOOR = 4.0
+_UNSTEADY_PX, _UNSTEADY_SHARE = 0.6, 0.2
+_LEAST_ROUNDNESS = 0.04
+# The share of a difference that a shift may leave and still be said to explain it, and what noise leaves.
+_UNEXPLAINED, _NOISE_MISMATCH = 0.55, 4.0
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -75,7 +73,9 @@ class ChangeFinder:
 @cache
 def _preference(reach: int) -> F32:
     """A small patch matches in many places, so a far one has to match better."""
-    return np.asarray(1 + np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]) / _NEAR, np.float32)
+    return np.asarray(
+        1 + np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]) / _HALF_LIKELY_PX, np.float32
+    )
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,19 @@ class _Patch:
         """How far it has moved, and the mismatch that is left."""
         costs = self.mismatches(earlier, moved, _REFINE_PX + 1)
         row, col = divmod(int(costs[1:-1, 1:-1].argmin()), 2 * _REFINE_PX + 1)
-        (_, above, _), (left, least, right), (_, below, _) = costs[row : row + 3, col : col + 3].tolist()
-        x, y = vertex(-left, -least, -right), vertex(-above, -least, -below)
-        least += (x * (right - left) + y * (below - above)) / 4
-        return moved - complex(col - _REFINE_PX + x, row - _REFINE_PX + y), least
+        offset, least = _trough(costs[row : row + 3, col : col + 3].tolist())
+        return moved - complex(col - _REFINE_PX, row - _REFINE_PX) - offset, least
+
+
+def _trough(costs: list[list[float]]) -> tuple[complex, float]:
+    """Where 3x3 costs are least, and that cost. Infinite for a valley: an edge matches all along itself."""
+    (top_left, above, top_right), (left, middle, right), (low_left, below, low_right) = costs
+    x, y = vertex(-left, -middle, -right), vertex(-above, -middle, -below)
+    across, down = left + right - 2 * middle, above + below - 2 * middle
+    twist = (top_left + low_right - top_right - low_left) / 4
+    if across * down - twist**2 < _LEAST_ROUNDNESS * (across + down) ** 2:
+        return complex(x, y), math.inf
+    return complex(x, y), middle + (x * (right - left) + y * (below - above)) / 4
 
 
 def _ground_moved_too(blob: Blob, now: Snapshot, far: Snapshot, moved: complex) -> bool:
@@ -114,7 +123,9 @@ def _ground_moved_too(blob: Blob, now: Snapshot, far: Snapshot, moved: complex) 
     ring = np.full(np.add(blob.mask.shape, 2 * _SURROUND_PX), 1, np.uint8)
     ring[2:-2, 2:-2] = 0
     patch = _Patch.cut(now, blob.corner - _SURROUND_PX * (1 + 1j), ring, fine=False)
-    return bool(patch.mismatches(far, moved).item() + _FLOOR < _RING * patch.mismatches(far, 0j).item())
+    return bool(
+        patch.mismatches(far, moved).item() + _NOISE_MISMATCH < _UNEXPLAINED * patch.mismatches(far, 0j).item()
+    )
 
 
 def steady_velocity(blob: Blob, now: Snapshot, near: Snapshot, far: Snapshot) -> complex | None:
@@ -122,7 +133,7 @@ def steady_velocity(blob: Blob, now: Snapshot, near: Snapshot, far: Snapshot) ->
     near_s, far_s = (now.t_ns - near.t_ns) / 1e9, (now.t_ns - far.t_ns) / 1e9
     widened = np.asarray(cv2.dilate(blob.mask, _NEIGHBOURS), np.uint8)
     costs = _Patch.cut(now, blob.corner, widened, fine=False).mismatches(near, 0j, _REACH_PX)
-    row, col = divmod(int(((costs + _FLOOR) * _preference(_REACH_PX)).argmin()), 2 * _REACH_PX + 1)
+    row, col = divmod(int(((costs + _NOISE_MISMATCH) * _preference(_REACH_PX)).argmin()), 2 * _REACH_PX + 1)
     mask = cv2.dilate(blob.mask.repeat(2, axis=0).repeat(2, axis=1), _NEIGHBOURS)
     patch = _Patch.cut(now, 2 * blob.corner, np.asarray(mask, np.uint8), fine=True)
     short, _ = patch.refined(near, 2 * complex(_REACH_PX - col, _REACH_PX - row))

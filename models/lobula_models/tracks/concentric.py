@@ -4,13 +4,11 @@ import numpy as np
 
 from lobula_kernels.jit import F32
 from lobula_kernels.tracks import features, histograms
-from lobula_kernels.tracks.histograms import BINS, LEVELS, OUTER
+from lobula_kernels.tracks.histograms import BINS, LEVELS
 from lobula_models.frame import Frame
 
 MAX_WINDOWS = 56
 """Along each side of one search."""
-
-_MAX_SAMPLES = MAX_WINDOWS + OUTER - 1
 
 
 def bin_steps(planes: list[tuple[int, float, float]]) -> F32:
@@ -29,14 +27,16 @@ def bin_steps(planes: list[tuple[int, float, float]]) -> F32:
 class Scanner:
     """Slides the squares over a turned rectangle of a frame. Its buffers serve the targets in turn."""
 
-    def __init__(self) -> None:
-        self._samples = np.zeros(3 * _MAX_SAMPLES**2, np.float32)
-        self._integral = np.zeros((_MAX_SAMPLES + 1) ** 2 * BINS, np.float32)
+    def __init__(self, outer: int) -> None:
+        """`outer` is the side of the outer square in samples, a multiple of four."""
+        self._outer, most = outer, MAX_WINDOWS + outer - 1
+        self._samples = np.zeros(3 * most**2, np.float32)
+        self._integral = np.zeros((most + 1) ** 2 * BINS, np.float32)
         self._distances = np.zeros(MAX_WINDOWS**2, np.float32)
 
     def samples(self, frame: Frame, centre: complex, step: complex, cols: int = 1, rows: int = 1) -> F32:
         """Grey and the two colours under this many windows."""
-        rows, cols = rows + OUTER - 1, cols + OUTER - 1
+        rows, cols = rows + self._outer - 1, cols + self._outer - 1
         samples, pyramid = self._samples[: 3 * rows * cols].reshape(3, rows, cols), frame.pyramid
         features.cut_gray(frame.gray, pyramid.flat, pyramid.table, centre, step, 1j * step, samples[0])
         features.cut_colour(np.atleast_3d(frame.image), centre, step, 1j * step, samples)
@@ -51,12 +51,12 @@ class Scanner:
     def feature(self, samples: F32, steps: F32) -> F32:
         """The inner and outer histograms of one window's samples."""
         feature = np.zeros((2, BINS), np.float32)
-        histograms.first_window(self._integrated(samples, steps), feature)
+        histograms.only_window(self._integrated(samples, steps), feature)
         return feature
 
     def distances(self, samples: F32, steps: F32, reference: F32) -> F32:
         """Each window's distance from `reference`, in bins."""
-        rows, cols = samples.shape[1] - OUTER + 1, samples.shape[2] - OUTER + 1
+        rows, cols = samples.shape[1] - self._outer + 1, samples.shape[2] - self._outer + 1
         out = self._distances[: rows * cols].reshape(rows, cols)
         histograms.distances(self._integrated(samples, steps), reference, out)
         return out

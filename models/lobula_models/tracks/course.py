@@ -43,7 +43,7 @@ class Course:
             self._blind_s += dt_s
         else:
             pose = pose.carried(registration)
-            self.velocity_px_s *= registration.factor
+            self.velocity_px_s *= registration.factor / abs(registration.factor)
         ahead_s = min(dt_s, _PREDICTED_S - self.unseen_s)
         if ahead_s > 0:
             turn = cmath.rect(1, self._turn_rad_s * ahead_s)
@@ -51,8 +51,6 @@ class Course:
             pose = Pose(
                 pose.centre + self.velocity_px_s * ahead_s, pose.width, pose.height, pose.heading * turn
             )
-        else:
-            self.velocity_px_s *= self.unseen_s < _PREDICTED_S
         self.unseen_s += dt_s
         self.pose = self._bounded(pose)
 
@@ -69,7 +67,7 @@ class Course:
         miss = seen.centre - self.pose.centre
         if dt_s > 0:
             self._fixes += 1
-            gain = min(max(_VELOCITY_GAIN * frames * self.unseen_s / dt_s, 1 / self._fixes), 1)
+            gain = min(max(_VELOCITY_GAIN * frames * trust**0.5 * self.unseen_s / dt_s, 1 / self._fixes), 1)
             self.velocity_px_s += gain * miss / self.unseen_s
             self._turn_rad_s *= max(1 - _TURN_FADE_HZ * dt_s, 0)
             self._turn_rad_s += _TURN_GAIN_HZ * cmath.phase(seen.heading / self.pose.heading)

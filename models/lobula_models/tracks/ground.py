@@ -10,14 +10,13 @@ from lobula_kernels.jit import F64, U8
 from lobula_kernels.tracks.change import UNSEEN
 from lobula_models.frame import Frame, Size
 from lobula_models.tracks.registration import Registration
+from lobula_models.tracks.tilt import TiltFit
 
 MAX_COARSE_PIXELS = 240_000
 KEPT = 4
 
-_GRID = 8, 6
-_MIN_AGREEING = 14
-_AGREEMENT_PX = 0.4
-_SETTLED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
+_MOST_STEPS = 5
+_SETTLED_PX = 0.3
 _COARSE_FROM_FINE = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
 _FINE_FROM_COARSE = np.linalg.inv(_COARSE_FROM_FINE)
 
@@ -58,14 +57,13 @@ class GroundHistory:
     def __init__(self, size: Size) -> None:
         table = pyramid.layout(size[1], size[0])
         self.level = 1 + int(np.count_nonzero(table[1:, 1] * table[1:, 2] > MAX_COARSE_PIXELS))
-        height, width = self.shape = int(table[self.level, 1]), int(table[self.level, 2])
+        self.shape = int(table[self.level, 1]), int(table[self.level, 2])
         self.snapshots: list[Snapshot] = []
         """Newest first."""
         fine_shape = table[self.level - 1, 1:]
         self._spare = [(np.zeros(self.shape, np.uint8), np.zeros(fine_shape, np.uint8)) for _ in range(KEPT)]
         self._laid = np.zeros(self.shape, np.uint8)
-        across, down = np.meshgrid(*((np.arange(count) + 0.5) / count for count in _GRID))
-        self._grid = np.column_stack([across.ravel() * width, down.ravel() * height]).astype(np.int32)
+        self._tilt = TiltFit(self.shape)
 
     def to_source(self, coarse_px: complex) -> complex:
         return complex((coarse_px + 0.5 + 0.5j) * 2**self.level - 0.5 - 0.5j)
@@ -91,32 +89,17 @@ class GroundHistory:
         del self.snapshots[kept:]
 
     def _step(self, picture: U8, registration: Registration) -> tuple[F64, float] | None:
-        """The homography from this picture to the last snapshot, and the gain. None if too little fits one."""
-        back, origin, last, laid = registration.inverse, self.to_source(0j), self.snapshots[0], self._laid
+        """The homography from this picture to the last snapshot, and the gain. None if none fits."""
+        back, origin, last = registration.inverse, self.to_source(0j), self.snapshots[0]
         a, b, shift = back.factor.real, back.factor.imag, (back.carry(origin) - origin) / 2**self.level
         rough = np.array([[a, -b, shift.real], [b, a, shift.imag], [0, 0, 1]])
-        Snapshot(last.coarse, last.fine, last.t_ns, rough).lay(laid)
-        points = self._grid[laid[self._grid[:, 1], self._grid[:, 0]] != UNSEEN]
-        if len(points) < _MIN_AGREEING:
-            return None
-        gain = float(np.median(picture[points[:, 1], points[:, 0]] / laid[points[:, 1], points[:, 0]]))
-        cv2.convertScaleAbs(laid, laid, gain)
-        now = points.astype(np.float32)
-        then, found, _ = cv2.calcOpticalFlowPyrLK(
-            picture,
-            laid,
-            now,
-            now.copy(),
-            winSize=(16, 12),
-            maxLevel=0,
-            criteria=_SETTLED,
-            minEigThreshold=1e-5,
-        )
-        followed = found.ravel() == 1
-        if followed.sum() < _MIN_AGREEING:
-            # Ground too plain to show the tilt is too plain to differ because of it.
-            return rough, gain
-        rest, agreeing = cv2.findHomography(
-            now[followed], then[followed], cv2.RANSAC, _AGREEMENT_PX, maxIters=50
-        )
-        return (rough if rest is None or agreeing.sum() < _MIN_AGREEING else rough @ rest), gain
+        earlier = Snapshot(last.coarse, last.fine, last.t_ns, rough)
+        for _ in range(_MOST_STEPS):
+            earlier.lay(self._laid)
+            if (fitted := self._tilt.step(picture, self._laid)) is None:
+                return None
+            rest, moved_px, gain = fitted
+            earlier.then_from_now, earlier.gain = earlier.then_from_now @ rest, earlier.gain * gain
+            if moved_px < _SETTLED_PX:
+                return earlier.then_from_now, earlier.gain
+        return None

@@ -1,7 +1,7 @@
 """What still moves once the vehicle's own motion is taken out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,9 +15,14 @@ from lobula_models.tracks.registration import Registration
 ROUND_S = 0.09
 
 _ALIKE = 0.4
-_PARALLAX = 0.1
-_SLOW_PX = 1.0
-_GAP = 1.0
+# The share of the ground's own speed in the picture up to which motion along it is put down to height: always,
+# and when so many things move that way that the scene cannot be flat.
+_LOW_PARALLAX, _HIGH_PARALLAX, _PARALLAX_RAD = 0.1, 0.6, 0.3
+_RELIEF_COUNT, _RELIEF_SHARE = 4, 0.5
+_CREEP_PX = 0.8
+# In coarse pixels, and in widths of the thing.
+_LEAST_GAP_PX, _GAP_WIDTHS = 4.0, 1.6
+_LEAST_SIDE_PX = 3.0
 
 
 @dataclass(frozen=True)
@@ -25,15 +30,21 @@ class Mover:
     pose: Pose
     velocity_px_s: complex
     rounds: int = 1
-    """In how many rounds in a row it has been seen."""
+    """In how many rounds it has been seen."""
+    missed: bool = False
+    """The last round did not see it. One such round is forgiven."""
+
+    def later(self, registration: Registration, dt_s: float) -> "Mover":
+        pose = self.pose.at(self.pose.centre + self.velocity_px_s * dt_s).carried(registration)
+        return replace(self, pose=pose, velocity_px_s=self.velocity_px_s * registration.factor)
 
 
-def alike(first: complex, second: complex) -> bool:
+def _alike(first: complex, second: complex) -> bool:
     """Whether two velocities could be one thing's."""
     return abs(first - second) < _ALIKE * max(abs(first), abs(second))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     """Changed pixels of the coarse picture that move together."""
 
@@ -44,26 +55,34 @@ class _Group:
         heading = self.velocity / abs(self.velocity)
         turned = self.points / heading
         low, high = complex(turned.real.min(), turned.imag.min()), complex(turned.real.max(), turned.imag.max())
-        self.outline = Pose((low + high) / 2 * heading, (high - low).real + 1, (high - low).imag + 1, heading)
+        length, width = (max(side + 1, _LEAST_SIDE_PX) for side in ((high - low).real, (high - low).imag))
+        self.outline = Pose((low + high) / 2 * heading, length, width, heading)
 
     def adjoins(self, other: "_Group") -> bool:
-        """A plain vehicle changes only at its ends, so the gap along the motion may be as long as it is wide."""
-        own, other_box = self.outline, other.outline
-        offset, across = (other_box.centre - own.centre) / own.heading, max(own.height, other_box.height)
-        gap = abs(offset.real) - (own.width + other_box.width) / 2
-        return (
-            gap < 1 + _GAP * across
-            and abs(offset.imag) < 1 + across / 2
-            and alike(self.velocity, other.velocity)
-        )
+        """A plain vehicle changes only at its ends, which leaves a gap along the motion."""
+        own, theirs = self.outline, other.outline
+        offset, across = (theirs.centre - own.centre) / own.heading, max(own.height, theirs.height)
+        gap = abs(offset.real) - (own.width + theirs.width) / 2
+        in_line = gap < max(_LEAST_GAP_PX, _GAP_WIDTHS * across) and abs(offset.imag) < 1 + across / 2
+        return in_line and _alike(self.velocity, other.velocity)
 
 
-def _is_parallax(group: _Group, now: Snapshot, far: Snapshot) -> bool:
-    """What stands above the ground slides the same way as the ground does, a little faster."""
+def _merged(parts: list[_Group]) -> list[_Group]:
+    groups: list[_Group] = []
+    for part in parts:
+        joined = [*(whole for whole in groups if whole.adjoins(part)), part]
+        merged = _Group(np.concatenate([each.points for each in joined]), joined[0].velocity)
+        groups = [whole for whole in groups if whole not in joined] + [merged]
+    return groups
+
+
+def _parallax(group: _Group, now: Snapshot, far: Snapshot) -> float:
+    """Its speed as a share of the ground's in the picture, if in line with it, as height would be."""
     centre = group.outline.centre
     x, y, z = (far.then_from_now @ (centre.real, centre.imag, 1)).tolist()
     ground = (centre - complex(x, y) / z) / ((now.t_ns - far.t_ns) / 1e9)
-    return abs(group.velocity - _PARALLAX * ground) < 1.2 * _PARALLAX * abs(ground)
+    share = group.velocity / ground if ground else complex(math.inf)
+    return abs(share) if abs(share.imag) < _PARALLAX_RAD * abs(share) else math.inf
 
 
 class MoverFinder:
@@ -86,33 +105,25 @@ class MoverFinder:
         self._since_round, before, self._seen = Registration(), self._seen, []
         if since is None or len(snapshots) < 3:
             return []
-        expected = [
-            Mover(
-                old.pose.at(since.carry(old.pose.centre + old.velocity_px_s * elapsed_s)),
-                old.velocity_px_s * since.factor,
-                old.rounds,
-            )
-            for old in before
+        expected = [old.later(since, elapsed_s) for old in before]
+        seen = [
+            self._mover(group, expected) for group in self._groups(snapshots[0], snapshots[1], snapshots[-1])
         ]
-        self._seen = [self._mover(group, expected) for group in self._groups(*snapshots[:2], snapshots[-1])]
+        self._seen = seen + [replace(old, missed=True) for old in expected if not old.missed]
         # Aliasing can make a standing thing seem to creep, but not for long.
-        slow_px_s = _SLOW_PX * 2 ** (self._history.level - 1) / elapsed_s
-        return [mover for mover in self._seen if mover.rounds >= 2 + (abs(mover.velocity_px_s) < slow_px_s)]
+        slow_px_s = _CREEP_PX * 2 ** (self._history.level - 1) / elapsed_s
+        return [mover for mover in seen if mover.rounds >= 2 + (abs(mover.velocity_px_s) < slow_px_s)]
 
     def _groups(self, now: Snapshot, near: Snapshot, far: Snapshot) -> list[_Group]:
-        groups: list[_Group] = []
-        for blob in self._changes.blobs(now, near, far):
-            velocity = steady_velocity(blob, now, near, far)
-            if velocity is None:
-                continue
-            part = _Group(blob.points, velocity)
-            for index, whole in enumerate(groups):
-                if whole.adjoins(part):
-                    groups[index] = _Group(np.concatenate([whole.points, part.points]), whole.velocity)
-                    break
-            else:
-                groups.append(part)
-        return [group for group in groups if not _is_parallax(group, now, far)]
+        blobs = self._changes.blobs(now, near, far)
+        moving = ((blob, steady_velocity(blob, now, near, far)) for blob in blobs)
+        groups = _merged([_Group(blob.points, velocity) for blob, velocity in moving if velocity])
+        shares = [_parallax(group, now, far) for group in groups]
+        relief = sum(share < _HIGH_PARALLAX for share in shares) >= max(
+            _RELIEF_COUNT, _RELIEF_SHARE * len(groups)
+        )
+        least = _HIGH_PARALLAX if relief else _LOW_PARALLAX
+        return [group for group, share in zip(groups, shares, strict=True) if share > least]
 
     def _mover(self, group: _Group, expected: list[Mover]) -> Mover:
         outline, scale = group.outline, 2**self._history.level
@@ -121,7 +132,7 @@ class MoverFinder:
         rounds = [
             old.rounds
             for old in expected
-            if alike(velocity, old.velocity_px_s)
+            if _alike(velocity, old.velocity_px_s)
             and (pose.covers(old.pose.centre, 1.5) or old.pose.covers(centre, 1.5))
         ]
         return Mover(pose, velocity, 1 + max(rounds, default=0))

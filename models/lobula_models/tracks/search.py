@@ -5,15 +5,17 @@ from collections import deque
 
 import numpy as np
 
-from lobula_kernels.tracks.histograms import BINS, LEVELS, OUTER
+from lobula_kernels.tracks.histograms import BINS, LEVELS
 from lobula_models.frame import Frame
 from lobula_models.tracks.concentric import MAX_WINDOWS, Scanner, bin_steps, nearest
 from lobula_models.tracks.pose import Pose
 from lobula_models.tracks.registration import Registration
 
+OUTER_SAMPLES = 8
+
 # The outer square is little larger than the target, which may come back over other ground.
 _OUTER_SIZES = 1.4
-_RATE = 0.15
+_REFERENCE_RATE = 0.15
 _REMEMBERED = 12
 # How far the bins reach beyond the levels first seen.
 _GRAY_MARGIN, _COLOUR_MARGIN = 20.0, 8.0
@@ -41,11 +43,11 @@ class Search:
 
     @staticmethod
     def _step(pose: Pose) -> complex:
-        return complex(_OUTER_SIZES * pose.size / OUTER)
+        return complex(_OUTER_SIZES * pose.size / OUTER_SAMPLES)
 
     def learn(self, frame: Frame, pose: Pose) -> None:
         seen = self._scanner.feature(self._scanner.samples(frame, pose.centre, self._step(pose)), self._steps)
-        self._reference += _RATE * (seen - self._reference)
+        self._reference += _REFERENCE_RATE * (seen - self._reference)
         self._offered.clear()
 
     def carry(self, registration: Registration) -> None:
@@ -70,7 +72,7 @@ class Search:
         y, rows = self._tile(pose.centre.imag, reach_px, frame.size[1], step, down)
         if min(cols, rows) < 1:
             return None
-        centre, half = complex(x, y), OUTER // 3
+        centre, half = complex(x, y), OUTER_SAMPLES // 3
         samples = self._scanner.samples(frame, centre, complex(step), cols, rows)
         distances = self._scanner.distances(samples, self._steps, self._reference)
         for point in self._offered:

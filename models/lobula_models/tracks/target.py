@@ -28,10 +28,15 @@ _NOMINAL_FPS, _PACE_POWER, _MOST_FRAMES = 30.0, 0.7, 5.0
 _STOPPED_SHARE = 0.6
 _LESSONS_A_HISTOGRAM = 6
 
-_PROBATION_S = 0.19
-# What a find must exceed _SURE by: for each doubling of its distance, and if it stands where the target drove.
-_MARGIN_FOR_DISTANCE, _MARGIN_FOR_STANDING = 0.035, 0.3
-_DRIVING_SIZES_S, _STANDING_SHARE = 0.5, 0.4
+_PROBATION_S, _LONGEST_PROBATION_S = 0.19, 0.8
+# A suspect's pose is only a guess, so it takes corrections with this much more than full trust.
+_EAGER = 2.0
+_PEAK_SHARE = 0.4
+# Against its margin over _SURE: each doubling of its distance, being as far off as the target could be, and
+# standing where the target drove. For it: driving as the target did.
+_DOUBT_FOR_DISTANCE, _DOUBT_AT_REACH, _DOUBT_FOR_STANDING, _CREDIT_FOR_COURSE = 0.035, 0.35, 0.3, 0.1
+_DRIVING_SIZES_S, _STANDING_SHARE, _SAME_COURSE_SHARE = 0.35, 0.4, 0.8
+# Headings are tried in steps of a twelfth of a turn: two more each way for each second unseen.
 _HEADINGS, _HEADINGS_S = 12, 2.0
 
 
@@ -41,8 +46,8 @@ class _Suspect:
 
     pose: Pose
     first_px: complex
+    margin: float
     followed_s: float = 0.0
-    margin: float = -1.0
 
     @property
     def velocity_px_s(self) -> complex:
@@ -77,12 +82,13 @@ class Target:
         self._judge(sighting, self._is_target(sighting))
         if self.seen:
             self._follow(frame, sighting, dt_s)
-        elif self._suspect:
+            return
+        if self._suspect:
             self._watch(frame, self._suspect, registration or Registration(), dt_s)
-        elif sighting.exceeds(_RESUME):
-            self._suspect = _Suspect(sighting.pose, sighting.pose.centre)
-        elif may_search and self._search:
-            self._look_further(frame, self._search)
+        if not self.seen:
+            self._consider(sighting)
+            if may_search and self._search:
+                self._look_further(frame, self._search)
 
     def _judge(self, sighting: Sighting, seen: bool) -> None:
         self.seen = seen
@@ -118,8 +124,18 @@ class Target:
         likenesses = [appearance.likeness(frame, pose) for pose in poses]
         if max(likenesses) > _GLIMPSE:
             sighting = appearance.look(frame, poses[likenesses.index(max(likenesses))])
-            if sighting.exceeds(_SUSPECT):
-                self._suspect = _Suspect(appearance.refined(sighting.pose, 2.0), sighting.pose.centre)
+            self._consider(sighting._replace(pose=appearance.refined(sighting.pose, _EAGER)))
+
+    def _consider(self, sighting: Sighting) -> None:
+        """Make a sighting the suspect, if it is somewhere new and better than the one there is."""
+        pose, suspect, course = sighting.pose, self._suspect, self.course
+        if not sighting.exceeds(_SUSPECT) or abs(pose.centre - course.pose.centre) > course.reach_px:
+            return
+        new = _Suspect(pose, pose.centre, _margin(sighting))
+        if suspect is None or (
+            self._merit(new) > self._merit(suspect) and not suspect.pose.covers(pose.centre)
+        ):
+            self._suspect = new
 
     def _watch(self, frame: Frame, suspect: _Suspect, registration: Registration, dt_s: float) -> None:
         suspect.pose, suspect.first_px = (
@@ -129,23 +145,31 @@ class Target:
         sighting = self._appearance.look(
             frame, suspect.pose.at(suspect.pose.centre + suspect.velocity_px_s * dt_s)
         )
-        if not sighting.exceeds(_RESUME):
+        suspect.followed_s += dt_s
+        if not sighting.exceeds(_SUSPECT) or suspect.followed_s > _LONGEST_PROBATION_S:
             self._suspect = None
             return
-        suspect.pose = self._appearance.refined(sighting.pose, 2.0)
-        suspect.followed_s += dt_s
-        suspect.margin = max(suspect.margin, min(sighting.peak - _SURE[0], sighting.likeness - _SURE[1]))
-        if suspect.followed_s >= _PROBATION_S:
+        suspect.pose = self._appearance.refined(sighting.pose, _EAGER)
+        suspect.margin += (_margin(sighting) - suspect.margin) / 2
+        if suspect.followed_s >= _PROBATION_S and self._merit(suspect) > 0:
+            self.course.restart(suspect.pose, suspect.velocity_px_s)
+            self._judge(sighting, True)
             self._suspect = None
-            if self._convinces(suspect):
-                self.course.restart(suspect.pose, suspect.velocity_px_s)
-                self._judge(sighting, True)
 
-    def _convinces(self, suspect: _Suspect) -> bool:
-        course = self.course
-        distance_px, size = abs(suspect.pose.centre - course.pose.centre), course.pose.size
-        needed = _MARGIN_FOR_DISTANCE * math.log2(max(distance_px / size, 1))
-        stands = abs(suspect.velocity_px_s) < _STANDING_SHARE * course.pace_sizes_s * size
-        if stands and course.pace_sizes_s > _DRIVING_SIZES_S:
-            needed += _MARGIN_FOR_STANDING
-        return distance_px < course.reach_px and suspect.margin > needed
+    def _merit(self, suspect: _Suspect) -> float:
+        """How it looks, less the doubts that come of where it is and how it moves. Positive is enough."""
+        course, size = self.course, self.course.pose.size
+        distance_px = abs(suspect.pose.centre - course.pose.centre)
+        merit = suspect.margin - _DOUBT_FOR_DISTANCE * math.log2(max(distance_px / size, 1))
+        merit -= _DOUBT_AT_REACH * (distance_px / course.reach_px) ** 2
+        if course.pace_sizes_s > _DRIVING_SIZES_S and suspect.followed_s >= _PROBATION_S:
+            speed_px_s = course.pace_sizes_s * size
+            if abs(suspect.velocity_px_s) < _STANDING_SHARE * speed_px_s:
+                merit -= _DOUBT_FOR_STANDING
+            elif abs(suspect.velocity_px_s - course.velocity_px_s) < _SAME_COURSE_SHARE * speed_px_s:
+                merit += _CREDIT_FOR_COURSE
+        return merit
+
+
+def _margin(sighting: Sighting) -> float:
+    return _PEAK_SHARE * (sighting.peak - _SURE[0]) + (1 - _PEAK_SHARE) * (sighting.likeness - _SURE[1])

@@ -1,16 +1,17 @@
 """All the tracks of one camera: starting them, stepping them, and ending those that nobody asked for."""
 
 import itertools
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lobula_models.camera import Camera
+from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame, Size
 from lobula_models.objects.result import ObjectDetection
+from lobula_models.tracks import search, thesis
 from lobula_models.tracks.appearance import Workspace
-from lobula_models.tracks.commands import FIRST_REQUESTED_ID, SMALLEST_SIDE_PX, Command, StartTrack, check_box
+from lobula_models.tracks.commands import FIRST_REQUESTED_ID, Command, StartTrack, check_box
 from lobula_models.tracks.concentric import Scanner
+from lobula_models.tracks.offers import Offer, Offers
 from lobula_models.tracks.pose import Pose
 from lobula_models.tracks.registration import Registration
 from lobula_models.tracks.result import Track, TracksResult
@@ -18,19 +19,19 @@ from lobula_models.tracks.settings import TrackSettings
 from lobula_models.tracks.target import Target
 from lobula_models.tracks.thesis import HistogramTarget
 
-# A camera's first few frames may be skipped. A stage built later than this is a restart, and the boxes are stale.
+# A camera's first few frames may be skipped. A stage built after this is a restart: its boxes are stale.
 _LAST_STARTING_FRAME = 15
-_REMEMBERED_FRAMES = 256
 _GUESSED_S = 0.15
 # These bound the work of one frame.
-_OFFERS_A_FRAME, _SEARCHES_A_FRAME = 3, 2
+_STARTS_A_FRAME, _SEARCHES_A_FRAME = 3, 2
 _SEARCH_EVERY_S = 0.045
 _LOST_KEPT_S, _STANDING_KEPT_S = 1.0, 3.0
 _STANDING_SIZES_S = 0.1
-_STILL_CLAIMED_S = 0.4
+_STILL_CLAIMED_S, _OUTGROWN = 0.4, 1.6
+_HELD_MARGIN, _TWIN_MARGIN = 1.4, 0.8
 
 
-@dataclass
+@dataclass(eq=False)
 class _Entry:
     id: int
     origin: str
@@ -44,32 +45,23 @@ class _Entry:
         """The stage started it, and so may end it."""
         return self.origin in ("mover", "detection")
 
-
-@dataclass(frozen=True)
-class _Offer:
-    origin: str
-    pose: Pose
-    velocity_px_s: complex | None = None
-    label: str | None = None
+    def outranks(self, offer: Offer) -> bool:
+        """An offer in this track's place is of use if the track has lost sight, or holds only a part."""
+        course = self.target.course
+        outgrown = self.origin == offer.origin == "mover" and offer.pose.size > _OUTGROWN * course.pose.size
+        return course.unseen_s < _STILL_CLAIMED_S and not outgrown
 
 
 class Tracker:
-    def __init__(
-        self, size: Size, settings: TrackSettings = TrackSettings(), camera: Camera = Camera()
-    ) -> None:
+    def __init__(self, size: Size, settings: TrackSettings, camera: Camera) -> None:
         for box in settings.start:
             check_box(box, size)
         self._size, self._settings, self._camera = size, settings, camera
-        self._workspace, self._scanner = Workspace(), Scanner()
-        self._movers = None
-        if settings.movers:
-            from lobula_models.tracks.movers import MoverFinder
-
-            self._movers = MoverFinder(size)
+        self._workspace = Workspace()
+        self._scanner = Scanner((thesis if settings.method == "histograms" else search).OUTER_SAMPLES)
+        self._offers = Offers(size, settings)
         self._entries: list[_Entry] = []
-        self._offers: list[_Offer] = []
         self._ids = itertools.count()
-        self._steps: deque[tuple[int, Registration | None]] = deque(maxlen=_REMEMBERED_FRAMES)
         self._known: tuple[int, Registration] | None = None
         self._previous_ns: int | None = None
 
@@ -83,23 +75,17 @@ class Tracker:
         """`registration` leads from the frame given last. Each detection comes with the index of its frame."""
         if frame.size != self._size:
             raise ValueError(f"this frame is {frame.size} but the tracker was set up for {self._size}")
+        dt_s = 0.0
         if self._previous_ns is not None:
-            self._advance(
-                frame, self._known_or_recent(frame, registration), (frame.t_ns - self._previous_ns) / 1e9
-            )
+            dt_s = (frame.t_ns - self._previous_ns) / 1e9
+            self._advance(frame, self._known_or_recent(frame, registration), dt_s)
         elif frame.index <= _LAST_STARTING_FRAME:
             for box in self._settings.start:
-                self._start(frame, next(self._ids), _Offer("start", Pose.of(box)))
+                self._start(frame, next(self._ids), Offer("start", Pose.of(box)))
         self._previous_ns = frame.t_ns
-        self._steps.append((frame.index, registration))
         for command in commands:
             self._obey(frame, command)
-        if self._movers and (movers := self._movers.step(frame, registration)):
-            self._offers = [_Offer("mover", mover.pose, mover.velocity_px_s) for mover in movers]
-        if detections and self._settings.from_detections:
-            self._offers += self._offers_from(detections)
-        if self._offers:
-            self._take_offers(frame)
+        self._take(frame, self._offers.step(frame, registration, dt_s, detections))
         return self._result()
 
     def _known_or_recent(self, frame: Frame, registration: Registration | None) -> Registration | None:
@@ -124,16 +110,6 @@ class Tracker:
             standing = entry.target.course.pace_sizes_s < _STANDING_SIZES_S
             entry.standing_s = entry.standing_s + dt_s if standing else 0.0
         self._entries = [entry for entry in self._entries if not (entry.offered and self._is_over(entry))]
-        self._offers = [
-            _Offer(
-                offer.origin,
-                pose.at(pose.centre + (offer.velocity_px_s or 0) * dt_s),
-                offer.velocity_px_s,
-                offer.label,
-            )
-            for offer in self._offers
-            if registration and (pose := offer.pose.carried(registration))
-        ]
 
     def _is_over(self, entry: _Entry) -> bool:
         course = entry.target.course
@@ -142,9 +118,8 @@ class Tracker:
         if entry.origin == "mover" and entry.standing_s > _STANDING_KEPT_S:
             return True
         older = itertools.takewhile(lambda other: other is not entry, self._entries)
-        return any(
-            other.target.seen and _same_thing(other, course.pose, course.velocity_px_s, 0.6) for other in older
-        )
+        itself = Offer(entry.origin, course.pose, course.velocity_px_s)
+        return any(other.target.seen and itself.is_on(other.target.course, _TWIN_MARGIN) for other in older)
 
     def _obey(self, frame: Frame, command: Command) -> None:
         self._entries = [entry for entry in self._entries if command.id not in (entry.id, None)]
@@ -154,89 +129,54 @@ class Tracker:
                 self._entries.remove(
                     max(self._entries, key=lambda entry: (entry.offered, entry.target.course.unseen_s))
                 )
-            self._start(frame, command.id, _Offer("request", Pose.of(command.box)))
+            self._start(frame, command.id, Offer("request", Pose.of(command.box)))
 
-    def _offers_from(self, detections: Sequence[tuple[int, ObjectDetection]]) -> list[_Offer]:
-        offers = []
-        for index, found in detections[: self._settings.max_tracks]:
-            since = [registration for later, registration in self._steps if later > index]
-            if index + 1 < self._steps[0][0] or None in since:
-                continue
-            side = max(2 * found.radius, SMALLEST_SIDE_PX)
-            pose = Pose(complex(found.x, found.y), side, side)
-            for registration in filter(None, since):
-                pose = pose.carried(registration)
-            offers.append(_Offer("detection", pose, label=found.label))
-        return offers
-
-    def _take_offers(self, frame: Frame) -> None:
+    def _take(self, frame: Frame, offers: list[Offer]) -> None:
+        """Takes from the front of `offers`, and leaves those that this frame has no time for."""
         started = 0
-        while self._offers and started < _OFFERS_A_FRAME:
-            offer = self._offers.pop(0)
-            rivals = [entry for entry in self._entries if entry.target.course.unseen_s < _STILL_CLAIMED_S]
-            if not offer.pose.in_view(self._size) or any(
-                _same_thing(entry, offer.pose, offer.velocity_px_s, 1.2) for entry in rivals
-            ):
+        while offers and started < _STARTS_A_FRAME:
+            offer = offers.pop(0)
+            holders = [entry for entry in self._entries if offer.is_on(entry.target.course, _HELD_MARGIN)]
+            if not offer.pose.in_view(self._size) or any(entry.outranks(offer) for entry in holders):
                 continue
-            # A track that only supposes its target to be there gives way.
-            self._entries = [
-                entry
-                for entry in self._entries
-                if not (
-                    entry.offered
-                    and not entry.target.seen
-                    and _same_thing(entry, offer.pose, offer.velocity_px_s, 2.0)
-                )
-            ]
-            if len(self._entries) < self._settings.max_tracks:
+            if heir := next((entry for entry in holders if entry.offered), None):
+                heir.target = self._target(frame, offer)
+            elif len(self._entries) < self._settings.max_tracks:
                 self._start(frame, next(self._ids) % FIRST_REQUESTED_ID, offer)
-                started += 1
+            started += 1
 
-    def _start(self, frame: Frame, track_id: int, offer: _Offer) -> None:
-        method = self._settings.method
-        target: Target | HistogramTarget
-        if method == "histograms":
-            target = HistogramTarget(self._scanner, frame, offer.pose, offer.velocity_px_s)
-        else:
-            scanner = self._scanner if method == "both" else None
-            target = Target(self._workspace, scanner, frame, offer.pose, offer.velocity_px_s)
-        self._entries.append(_Entry(track_id, offer.origin, offer.label, target))
+    def _start(self, frame: Frame, track_id: int, offer: Offer) -> None:
+        self._entries.append(_Entry(track_id, offer.origin, offer.label, self._target(frame, offer)))
+
+    def _target(self, frame: Frame, offer: Offer) -> Target | HistogramTarget:
+        if self._settings.method == "histograms":
+            return HistogramTarget(self._scanner, frame, offer.pose, offer.velocity_px_s)
+        scanner = self._scanner if self._settings.method == "both" else None
+        return Target(self._workspace, scanner, frame, offer.pose, offer.velocity_px_s)
 
     def _result(self) -> TracksResult:
-        centres = [entry.target.course.pose.centre for entry in self._entries]
-        directions = [None] * len(centres)
-        if self._camera.complete and centres:
+        directions: Sequence[Direction | None] = [None] * len(self._entries)
+        if self._camera.complete and self._entries:
+            centres = [entry.target.course.pose.centre for entry in self._entries]
             directions = self._camera.directions([(centre.real, centre.imag) for centre in centres])
-        tracks = []
-        for entry, direction in zip(self._entries, directions, strict=True):
-            course = entry.target.course
-            pose, velocity = course.pose, course.velocity_px_s
-            coasting = course.unseen_s <= self._settings.coast_s and pose.in_view(self._size)
-            state = "tracking" if entry.target.seen else "coasting" if coasting else "lost"
-            score, direction = (0.0, None) if state == "lost" else (entry.target.score, direction)
-            tracks.append(
-                Track(
-                    entry.id,
-                    pose.centre.real,
-                    pose.centre.imag,
-                    *pose.extent,
-                    state,
-                    score,
-                    direction,
-                    entry.origin,
-                    entry.label,
-                    (velocity.real, velocity.imag),
-                )
-            )
-        return TracksResult(tuple(tracks))
+        return TracksResult(tuple(map(self._track, self._entries, directions)))
 
-
-def _same_thing(entry: _Entry, pose: Pose, velocity_px_s: complex | None, margin: float) -> bool:
-    """Whether a track is at this pose, and not merely passing it."""
-    course = entry.target.course
-    if not (course.pose.covers(pose.centre, margin) or pose.covers(course.pose.centre, margin)):
-        return False
-    if velocity_px_s is None:
-        return True
-    apart = abs(course.velocity_px_s - velocity_px_s)
-    return apart < 0.6 * max(abs(course.velocity_px_s), abs(velocity_px_s), pose.size / 2)
+    def _track(self, entry: _Entry, direction: Direction | None) -> Track:
+        course, state, score = entry.target.course, "tracking", entry.target.score
+        if not entry.target.seen:
+            state = "coasting"
+            if course.unseen_s > self._settings.coast_s or not course.pose.in_view(self._size):
+                state, score, direction = "lost", 0.0, None
+        centre, velocity = course.pose.centre, (course.velocity_px_s.real, course.velocity_px_s.imag)
+        return Track(
+            entry.id,
+            centre.real,
+            centre.imag,
+            *course.pose.extent,
+            state,
+            score,
+            direction,
+            entry.origin,
+            entry.label,
+            velocity,
+        )

@@ -1,0 +1,172 @@
+"""Each kernel against a plain NumPy or OpenCV twin."""
+
+import cv2
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lobula_kernels.tracks import change, features, template
+from lobula_kernels.tracks import filter as online
+from lobula_models.frame import still_frame
+from lobula_models.tracks.concentric import Scanner, bin_steps
+from tests.tracks.scenes import picture
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(5)
+
+
+def spectra(rng, shape=(3, 8, 5)):
+    return (rng.normal(size=shape) + 1j * rng.normal(size=shape)).astype(np.complex64)
+
+
+def cut(frame, centre, step, side):
+    out = np.zeros((side, side), np.float32)
+    features.cut_gray(frame.gray, frame.pyramid.flat, frame.pyramid.table, centre, step, 1j * step, out)
+    return out
+
+
+def described(frame, centre, step):
+    cells, fields = np.zeros((8, 16, 16), np.float32), np.zeros((features.SCRATCH_ROWS, 34 * 34), np.float32)
+    features.describe(cut(frame, centre, step / 2, 34), 16, fields, cells)
+    return cells
+
+
+@pytest.mark.parametrize(("centre", "step", "level"), [(5 + 230j, 0.6 + 0.8j, 0), (150.3 + 99j, 4j, 2)])
+def test_cut_gray_is_bilinear_on_the_right_level(centre, step, level):
+    frame = still_frame(picture())
+    offsets = np.arange(20) - 9.5
+    places = (centre + step * (offsets + 1j * offsets[:, None]) + 0.5 + 0.5j) / 2**level - 0.5 - 0.5j
+    maps = places.real.astype(np.float32), places.imag.astype(np.float32)
+    twin = cv2.remap(np.float32(frame.levels[level]), *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    assert cut(frame, centre, step, 20) == pytest.approx(twin, abs=0.6)
+
+
+def test_a_patch_at_no_finite_place_is_refused():
+    with pytest.raises(ValueError, match="finite"):
+        cut(still_frame(picture()), complex("nan"), 1, 8)
+
+
+def test_cut_colour_reads_any_layout_and_gives_zero_for_grey(rng):
+    image = rng.integers(0, 256, (30, 40, 4), np.uint8)[::-1, :, :3]
+    image.flags.writeable = False
+    out = np.ones((3, 5, 5), np.float32)
+    features.cut_colour(image, 12 + 9j, 1, 1j, out)
+    blue, green, red = np.moveaxis(image[7:12, 10:15].astype(float), 2, 0)
+    assert out[1:] == pytest.approx(np.array([red - green, blue - (red + green) / 2]))
+    features.cut_colour(image[..., :1], 12 + 9j, 1, 1j, out)
+    assert not out[1:].any()
+
+
+def test_describe_pools_the_orientation_field():
+    frame = still_frame(picture(cars=[(100 + 100j, 24, 30, 1)]))
+    fine = cut(frame, 100 + 100j, 1, 34).astype(float)
+    falling, rising = fine[1:, 1:] - fine[:-1, :-1], fine[:-1, 1:] - fine[1:, :-1]
+    gradient = falling + rising + 1j * (falling - rising)
+    strength = np.abs(gradient) / (np.abs(gradient) + 0.7 * (fine[1:-1, 1:-1].std() + 4))
+    field = strength * np.exp(2j * np.angle(gradient))
+    twin = (sliding_window_view(field, (3, 3))[::2, ::2] * np.outer([1, 2, 1], [1, 2, 1])).sum((2, 3)) / 16
+    cells = described(frame, 100 + 100j, 2)
+    assert cells[features.LINE_COS] + 1j * cells[features.LINE_SIN] == pytest.approx(twin, abs=2e-3)
+
+
+def test_respond_sums_the_correlations(rng):
+    seen, gains, out = spectra(rng), spectra(rng), np.ones((8, 5), np.complex64)
+    online.respond(seen, gains, out)
+    assert out == pytest.approx((gains.conj() * seen).sum(axis=0), abs=1e-5)
+
+
+def test_absorb_centres_the_window_and_keeps_mean_and_scatter(rng):
+    seen, mean, scatter = spectra(rng), spectra(rng), rng.random((3, 8, 5), np.float32)
+    ramp = np.exp(2j * np.pi * (2 * np.fft.fftfreq(8)[:, None] - 0.7 * np.fft.rfftfreq(8)))
+    miss = seen * ramp - mean
+    twins = mean + 0.25 * miss, 0.75 * (scatter + 0.25 * np.abs(miss) ** 2)
+    online.absorb(seen, -0.7 + 2j, 0.25, mean, scatter)
+    assert mean == pytest.approx(twins[0], abs=1e-5)
+    assert scatter == pytest.approx(twins[1], abs=1e-5)
+
+
+def test_solve_matches_a_dense_solver(rng):
+    mean, gains, loose, out = (spectra(rng) for _ in range(4))
+    scatter, wanted, tie = rng.random((3, 8, 5), np.float32), rng.random((8, 5), np.float32), 0.3
+    multipliers = loose - gains
+    online.solve(mean, scatter, wanted, tie, gains, loose, out)
+    for row, col in np.ndindex(8, 5):
+        at = np.s_[:, row, col]
+        matrix = np.outer(mean[at], mean[at].conj()) + np.diag(scatter[at] + tie)
+        free = np.linalg.solve(matrix, mean[at] * wanted[row, col] + tie * (gains[at] - multipliers[at]))
+        assert out[at] == pytest.approx(free + multipliers[at], abs=1e-4)
+    assert np.array_equal(loose, out)
+
+
+def test_peak_prefers_the_near_one_without_pulling_it():
+    cells = np.fft.fftfreq(32, 1 / 32)
+    places = cells + 1j * cells[:, None]
+    response = np.exp(-(abs(places - (-2.3 + 1.2j)) ** 2) / 4) + 1.3 * np.exp(-(abs(places - 12) ** 2) / 4)
+    shift, height = online.peak(response.astype(np.float32), 6.0)
+    assert shift == pytest.approx(-2.3 + 1.2j, abs=0.05)
+    assert height == pytest.approx(1, abs=0.05)
+
+
+def test_likeness_is_a_weighted_cosine(rng):
+    seen, usual = rng.normal(size=(2, 8, 16, 16)).astype(np.float32) + 0.5
+    mask = rng.random((16, 16), np.float32)
+    twin = (mask * seen * usual).sum() / np.sqrt((mask * seen**2).sum() * (mask * usual**2).sum())
+    assert template.likeness(seen, usual, mask) == pytest.approx(twin, abs=1e-4)
+
+
+@pytest.mark.parametrize(("growth", "turn_rad"), [(0.05, 0), (-0.05, 0), (0, 0.08), (0, -0.08)])
+def test_deformation_measures_growth_and_turn(growth, turn_rad):
+    frame = still_frame(cv2.GaussianBlur(picture(cars=[(100 + 100j, 30, 30, 1)]), (0, 0), 1.5))
+    seen = described(frame, 100 + 100j, 2 / np.exp(growth + 1j * turn_rad))
+    mask = np.pad(np.ones((12, 12), np.float32), 2)
+    wider, taller, turned = template.deformation(seen, described(frame, 100 + 100j, 2), mask)
+    assert ((wider + taller) / 2, turned) == pytest.approx((growth, turn_rad), rel=0.8, abs=0.02)
+
+
+def test_distances_are_earth_movers_distances_of_both_squares(rng):
+    samples = np.zeros((3, 14, 17), np.float32)
+    # Levels on the bins' edges, so that each falls in one bin.
+    samples[0] = 16 * rng.integers(0, 16, (14, 17))
+    steps, scanner = bin_steps([(16, 0.5, 256.5)]), Scanner(8)
+    reference = scanner.feature(samples[:, 3:11, 5:13].copy(), steps)
+
+    def cumulative(square):
+        return np.histogram(square, 16, (0, 256))[0].cumsum() / square.size
+
+    def feature(row, col):
+        outer = samples[0, row : row + 8, col : col + 8]
+        return np.array([cumulative(outer[2:6, 2:6]), cumulative(outer)])
+
+    twin = [[np.abs(feature(row, col) - feature(3, 5)).sum() for col in range(10)] for row in range(7)]
+    assert scanner.distances(samples, steps, reference) == pytest.approx(np.array(twin), abs=1e-4)
+
+
+def test_changed_needs_both_pictures_to_differ_beyond_the_slope(rng):
+    now, near, far = rng.integers(0, 256, (3, 20, 50), np.uint8)
+    out = np.zeros_like(now)
+    change.changed(now, near, far, 0.125, out)
+    down, across = np.gradient(now.astype(int))
+    least = np.minimum(cv2.absdiff(now, near), cv2.absdiff(now, far))
+    twin = (least - (abs(down) + abs(across)) // 8).clip(0) * (np.minimum(near, far) != change.UNSEEN)
+    assert np.array_equal(out[1:-1, 1:-1], twin[1:-1, 1:-1])
+
+
+def test_mismatches_are_masked_mean_squares(rng):
+    now, earlier = rng.integers(0, 256, (6, 7), np.uint8), rng.integers(0, 256, (10, 9), np.uint8)
+    mask, out = rng.integers(0, 2, (6, 7), np.uint8), np.zeros((5, 3), np.float32)
+    change.mismatches(now, mask, earlier, out)
+    misses = sliding_window_view(earlier, now.shape).astype(float) - now
+    assert out == pytest.approx((misses[..., mask > 0] ** 2).mean(axis=-1), rel=1e-5)
+
+
+def test_tile_sums_are_covariances(rng):
+    now, earlier = rng.integers(1, 256, (2, 20, 24), np.uint8)
+    out = np.zeros((1, 8), np.float32)
+    change.tile_sums(now, earlier, np.array([[3, 2]]), 16, out)
+    down, across = np.gradient(now.astype(float))
+    sums = 255 * np.cov([each[2:18, 3:19].ravel() for each in (across, down, now - earlier.astype(float))])
+    assert out[0, :6] == pytest.approx(sums[[0, 0, 1, 0, 1, 2], [0, 1, 1, 2, 2, 2]], rel=1e-3)
+    with pytest.raises(ValueError, match="inside"):
+        change.tile_sums(now, earlier, np.array([[8, 2]]), 16, out)
