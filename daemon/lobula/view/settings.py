@@ -35,5 +35,6 @@ def listening_socket(settings: ViewSettings) -> socket.socket:
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
         raise InputError(
-            f"cannot serve the page on {settings.host}:{settings.port}: {cause}; set another view.port or view.host"
+            f"cannot serve the page on {settings.host}:{settings.port}: {cause}; "
+            "set another view.port or view.host"
         ) from None
