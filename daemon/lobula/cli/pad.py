@@ -89,7 +89,7 @@ def _heights(config: Config, side_m: float) -> str:
     size = config.source.size_px or _EXAMPLE_SIZE
     given = config.camera.for_size(size).lens
     lens = given or Lens.from_fov(size, _EXAMPLE_FOV_DEG)
-    smallest_px = config.symmetry.smallest_px or 20
+    smallest_px = config.symmetry.smallest_in_video_px(size)
     left, right = lens.rays([(-0.5, lens.cy), (size[0] - 0.5, lens.cy)])
     camera = f"{size[0]}x{size[1]} and {math.degrees(math.acos(left @ right)):.0f} degrees across"
     hint = "" if given and config.source.size else " (give --fov and --size for your camera)"

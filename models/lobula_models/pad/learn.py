@@ -47,9 +47,7 @@ def _squared(gray: U8, half_size: tuple[float, float]) -> U8:
     """Stretched to the full range of grey, scaled and centred."""
     black, white = np.percentile(gray, (0.5, 99.5))
     if white - black < _MIN_CONTRAST:
-        raise InputError(
-            "the picture of the pad is nearly blank; give a dark and light pattern, without transparency"
-        )
+        raise InputError("the picture of the pad is nearly blank; give one with a dark and light pattern")
     side, top = (round(PICTURE_SIDE_PX * (1 - half) / 2) for half in half_size)
     method = cv2.INTER_AREA if max(gray.shape) > PICTURE_SIDE_PX else cv2.INTER_CUBIC
     scaled = cv2.resize(gray, (PICTURE_SIDE_PX - 2 * side, PICTURE_SIDE_PX - 2 * top), interpolation=method)
