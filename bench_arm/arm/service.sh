@@ -49,7 +49,7 @@ make_disk() {
 # boot STEP rw|ro. Time inside counts instructions, so the watchdog's limits hold however busy the host is.
 boot() {
     local masked=(systemd.mask={getty.target,systemd-logind.service,ldconfig.service,systemd-update-utmp.service})
-    timeout "${ARM_TIMEOUT_S:-3600}" qemu-system-aarch64 -M virt -cpu "$CPU" -smp 2 -m 2G -icount shift=0,sleep=off \
+    timeout "${ARM_TIMEOUT_S:-3600}" qemu-system-aarch64 -M virt -cpu "$CPU" -smp 2 -m 2G -icount shift=0 \
         -nographic -nic none -no-reboot -drive "file=$WORK/disk.img,if=virtio,format=raw,cache=unsafe" \
         -chardev null,id=uart -device pci-serial,chardev=uart \
         -kernel "$WORK/kernel/boot/vmlinuz-$RELEASE" -initrd "$WORK/initrd.cpio" \

@@ -16,7 +16,7 @@ CONFIG = Path("/etc/lobula/lobula.toml")
 # Small and slow, since every instruction is emulated. The machine's second UART stands in for an autopilot's.
 EDITS = {"640x480": "320x180", "fps = 30": "fps = 10", "/dev/ttyACM0": "/dev/ttyS0"}
 VIVID_DISCONNECT, VIVID_DAMAGE_ONE_BUFFER = 0xF0F041, 0xF0F042
-PATIENCE_S = 90
+PATIENCE_S = 45
 
 
 def output(*command: str) -> str:
@@ -70,7 +70,7 @@ def check_start() -> None:
     problem = heard("health", lambda health: health["state"] == "no_frames")["problems"][0]
     while any(unit(name, "ActiveState") == "activating" for name in UNITS):
         time.sleep(2)
-        assert time.monotonic() < 2 * PATIENCE_S
+        assert time.monotonic() < 3 * PATIENCE_S
     time.sleep(8)
     check(f"without a camera it says why ({problem})", "no such device" in problem)
     for name in UNITS:
