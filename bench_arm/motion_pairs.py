@@ -103,7 +103,7 @@ def _vignette(_: Random, lights: list[Array]) -> list[Array]:
     return [light * falloff for light in lights]
 
 
-def _jpeg(rng: Random, lights: list[Array]) -> list[Array]:
+def jpeg(rng: Random, lights: list[Array]) -> list[Array]:
     packed = [cv2.imencode(".jpg", noisy(rng, light, 0), (cv2.IMWRITE_JPEG_QUALITY, 50))[1] for light in lights]
     return [cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) for data in packed]
 
@@ -143,7 +143,7 @@ MEASURABLE: dict[str, Case] = {
     "blur of 1 to 3 px": _case(*_USUAL, alter=_blur),
     "60% vignetting": _case(*_USUAL, alter=_vignette),
     "a fifth of the light": _case(*_USUAL, alter=lambda _, lights: [light / 5 for light in lights]),
-    "aliased JPEG without noise": _case(*_USUAL, alter=_jpeg, noise=0, zoom=0.6),
+    "aliased JPEG without noise": _case(*_USUAL, alter=jpeg, noise=0, zoom=0.6),
 }
 
 

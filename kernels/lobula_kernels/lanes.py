@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from lobula_kernels.jit import Array, helper
@@ -36,34 +37,45 @@ def inline(function: _Function) -> _Function:
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.width = width
 
 
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.width))
 
 
-_LANES = _LanesType("Lanes")
+_LANES = _LanesType(WIDTH)
 register_model(_LanesType)(_LanesModel)
 
 
+def _register_width() -> int:
+    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
+
+
+NATIVE = _register_width()
+"""The lanes of one register, for a kernel that keeps too many values alive to spend two registers on each."""
+
+
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, _INDICES(order))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(order))(order))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> Any:
+    if kind == lanes:
         return value
-    single = context.cast(builder, value, kind, types.float32)
-    return _shuffled(builder, builder.insert_element(_VECTOR(None), single, _INDEX(0)), [0] * WIDTH)
+    single, empty = context.cast(builder, value, kind, types.float32), context.get_value_type(lanes)(None)
+    return _shuffled(builder, builder.insert_element(empty, single, _INDEX(0)), [0] * lanes.width)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """A pointer to the eight elements from a flat index on."""
+def _address(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
+    """A pointer to `width` elements from a flat index on."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     index = context.cast(builder, args[1], signature.args[1], types.intp)
-    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), WIDTH)
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), width)
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
 
@@ -72,26 +84,35 @@ def _readable(array: Any) -> bool:
 
 
 def _floats(builder: Any, vector: Any) -> Any:
-    return vector if vector.type == _VECTOR else builder.uitofp(vector, _VECTOR)
+    floats = ir.VectorType(ir.FloatType(), vector.type.count)
+    return vector if vector.type == floats else builder.uitofp(vector, floats)
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
+def _loader(lanes: _LanesType) -> Callable[[Array, int], Lanes]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _floats(builder, builder.load(_address(context, builder, signature, args), align=1))
+        return _floats(builder, builder.load(_address(context, builder, signature, args, lanes.width), align=1))
 
-    return (_LANES(array, index), emit) if _readable(array) else None
+    def load(_: Any, array: Any, index: Any) -> Any:
+        return (lanes(array, index), emit) if _readable(array) else None
+
+    return cast("Callable[[Array, int], Lanes]", intrinsic(load))
+
+
+def _spreader(lanes: _LanesType) -> Callable[[Any], Lanes]:
+    def spread(_: Any, value: Any) -> Any:
+        return lanes(value), lambda context, builder, _, args: _as_vector(
+            context, builder, args[0], value, lanes
+        )
+
+    return cast("Callable[[Any], Lanes]", intrinsic(spread))
 
 
 def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=1)
+        builder.store(args[2], _address(context, builder, signature, args, value.width), align=1)
 
-    usable = array.layout == "C" and array.dtype == types.float32 and value == _LANES
+    usable = array.layout == "C" and array.dtype == types.float32 and isinstance(value, _LanesType)
     return (types.void(array, index, value), emit) if usable else None
-
-
-def _spread(_: Any, value: Any) -> Any:
-    return _LANES(value), lambda context, builder, _, args: _as_vector(context, builder, args[0], value)
 
 
 def _total(_: Any, value: Any) -> Any:
@@ -114,7 +135,7 @@ def _whole(_: Any, value: Any) -> Any:
 def _load_pairs(_: Any, array: Any, offset: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         element = context.get_data_type(array.dtype)
-        start = builder.bitcast(_address(context, builder, signature, args), element.as_pointer())
+        start = builder.bitcast(_address(context, builder, signature, args, 1), element.as_pointer())
         places = builder.fptosi(args[2], _INDICES)
         # A pair is fetched as one integer of twice the width, which halves the scalar loads.
         pair = ir.IntType(2 * array.dtype.bitwidth)
@@ -130,10 +151,10 @@ def _load_pairs(_: Any, array: Any, offset: Any, indices: Any) -> Any:
     return (types.UniTuple(_LANES, 2)(array, offset, _LANES), emit) if _readable(array) else None
 
 
-load = cast("Callable[[Array, int], Lanes]", intrinsic(_load))
-"""Eight neighbours from a flat index into a contiguous uint8 or float32 array. Bounds are not checked."""
+load, load_native = _loader(_LANES), _loader(_LanesType(NATIVE))
+"""Neighbours from a flat index into a contiguous uint8 or float32 array. Bounds are not checked."""
 store = cast("Callable[[Array, int, Lanes], None]", intrinsic(_store))
-spread = cast("Callable[[Any], Lanes]", intrinsic(_spread))
+spread, spread_native = _spreader(_LANES), _spreader(_LanesType(NATIVE))
 """One scalar in every lane."""
 whole = cast("Callable[[Lanes], Lanes]", intrinsic(_whole))
 """Rounded towards zero."""
@@ -144,10 +165,14 @@ total = cast("Callable[[Lanes], float]", intrinsic(_total))
 
 def _define(operations: tuple[Any, ...], instruction: str) -> None:
     def typer(left: Any, right: Any) -> Any:
-        return _LANES if left == _LANES and isinstance(right, _LanesType | types.Number) else None
+        return (
+            left
+            if isinstance(left, _LanesType) and (right == left or isinstance(right, types.Number))
+            else None
+        )
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        right = _as_vector(context, builder, args[1], signature.args[1])
+        right = _as_vector(context, builder, args[1], signature.args[1], signature.args[0])
         return getattr(builder, instruction)(args[0], right, flags=_FLAGS)
 
     for operation in operations:

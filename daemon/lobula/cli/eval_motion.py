@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     config = load(args)
     require_extra("train", "matplotlib")
 
-    from lobula.stages import _read_mask
+    from lobula.pictures import read_mask
     from lobula_models.frame import Size
     from lobula_models.motion.model import MotionModel
     from lobula_models.motion.scoring import Confusion, outcomes
@@ -50,9 +50,8 @@ def run(args: argparse.Namespace) -> int:
     def make_stage(size: Size) -> MotionStage:
         if not args.clips:
             return MotionStage(size, config.motion)
-        return MotionStage(
-            size, config.motion, config.camera.for_size(size), _read_mask(config.motion.mask, size)
-        )
+        mask = read_mask(config.motion.mask, size) if config.motion.mask else None
+        return MotionStage(size, config.motion, config.camera.for_size(size), mask)
 
     MotionModel.load(config.motion.model)
     clips = chosen_clips(args)

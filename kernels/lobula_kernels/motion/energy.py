@@ -6,8 +6,11 @@ a ramp of brightness. A basis response is named by its derivatives: `xxt` is twi
 
 import numpy as np
 
+from lobula_kernels.fft import aligned_zeros
 from lobula_kernels.jit import F32, I64, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, inline, load, spread, store
+from lobula_kernels.lanes import NATIVE, Lanes, inline, store
+from lobula_kernels.lanes import load_native as load
+from lobula_kernels.lanes import spread_native as spread
 
 RADIUS = 3
 ORDERS = 4
@@ -15,6 +18,8 @@ ENERGIES = 13
 """Flicker; then for 0, 45, 90 and 135 degrees from +x towards +y: motion back, edges at rest, motion along."""
 CHANNELS = ENERGIES + 1
 """The last is their sum before any normalisation."""
+SPARE = 16
+"""The most values that a vector may reach past a row, on any processor."""
 
 _SPACING = 0.72
 _LINES = 10
@@ -35,19 +40,19 @@ _TAPS = derivative_taps()
 
 
 def padded(width: int) -> int:
-    return -(-width // WIDTH) * WIDTH
+    return -(-width // SPARE) * SPARE
 
 
 def scratch_for(height: int, width: int) -> tuple[F32, F32]:
     """The `planes` and `lines` that `accumulate` needs."""
-    planes = np.zeros((ORDERS, height * width + 2 * WIDTH), np.float32)
-    return planes, np.zeros((_LINES, padded(width) + 2 * WIDTH), np.float32)
+    planes = aligned_zeros((ORDERS, height * width + 2 * SPARE), np.float32)
+    return planes, aligned_zeros((_LINES, padded(width) + 2 * SPARE), np.float32)
 
 
 @inline
 def _filter_time(frames: F32, start: int, count: int, weights: F32, planes: F32) -> None:
     stride = planes.shape[1]
-    for at in range(0, count, WIDTH):
+    for at in range(0, count, NATIVE):
         zeroth = first = second = third = spread(0)
         for slot in range(frames.shape[0]):
             value = load(frames, slot * frames.shape[1] + start + at)
@@ -82,8 +87,8 @@ def _filter_down(planes: F32, row: int, height: int, width: int, lines: F32) -> 
         *(min(1, down) * width, min(2, down) * width, min(3, down) * width),
     )
     plane, line = planes.shape[1], lines.shape[1]
-    for col in range(0, width, WIDTH):
-        at, to = row * width + col, WIDTH + col
+    for col in range(0, width, NATIVE):
+        at, to = row * width + col, SPARE + col
         plain, y, yy, yyy = _derivatives(planes, at, steps)
         t, yt, yyt, _ = _derivatives(planes, plane + at, steps)
         tt, ytt, _, _ = _derivatives(planes, 2 * plane + at, steps)
@@ -91,8 +96,8 @@ def _filter_down(planes: F32, row: int, height: int, width: int, lines: F32) -> 
         for index, value in enumerate((plain, y, yy, yyy, t, yt, yyt, tt, ytt, ttt)):
             store(lines, index * line + to, value)
     for index in range(_LINES):
-        store(lines, index * line, spread(lines[index, WIDTH]))
-        store(lines, index * line + WIDTH + width, spread(lines[index, WIDTH + width - 1]))
+        store(lines, index * line + SPARE - NATIVE, spread(lines[index, SPARE]))
+        store(lines, index * line + SPARE + width, spread(lines[index, SPARE + width - 1]))
 
 
 @inline
@@ -147,29 +152,32 @@ def accumulate(
     out: F32,
 ) -> None:
     """Sum the energies of each row into `out[bands[row]]`, of shape (14, padded width); -1 skips a row.
+    A band's rows must follow one another.
 
-    Each row of `frames` holds a picture from `start` on, then at least 8 spare values. `weights` holds each
+    Each row of `frames` holds a picture from `start` on, then `SPARE` more values. `weights` holds each
     frame's share in the four temporal filters. With `normalise`, each pixel's energies add up to 1.
     """
     height = bands.size
     if (
-        not 0 <= start <= frames.shape[1] - height * width - WIDTH
+        not 0 <= start <= frames.shape[1] - height * width - SPARE
         or weights.shape != (frames.shape[0], ORDERS)
-        or planes.shape != (ORDERS, height * width + 2 * WIDTH)
-        or out.shape[1:] != (CHANNELS, (width + WIDTH - 1) // WIDTH * WIDTH)
-        or lines.shape != (_LINES, out.shape[2] + 2 * WIDTH)
+        or planes.shape != (ORDERS, height * width + 2 * SPARE)
+        or out.shape[1:] != (CHANNELS, (width + SPARE - 1) // SPARE * SPARE)
+        or lines.shape != (_LINES, out.shape[2] + 2 * SPARE)
     ):
         raise ValueError("the buffers do not fit the frames")
     _filter_time(frames, start, height * width, weights, planes)
-    for at in range(0, out.size, WIDTH):
-        store(out, at, spread(0))
-    stride = out.shape[2]
+    stride, last_band = out.shape[2], -1
     for row in range(height):
         if not 0 <= bands[row] < out.shape[0]:
             continue
         _filter_down(planes, row, height, width, lines)
-        for col in range(0, width, WIDTH):
-            energies, summed = _energies(lines, WIDTH + col), spread(0)
+        if bands[row] != last_band:
+            last_band = bands[row]
+            for at in range(0, CHANNELS * stride, NATIVE):
+                store(out, last_band * CHANNELS * stride + at, spread(0))
+        for col in range(0, width, NATIVE):
+            energies, summed = _energies(lines, SPARE + col), spread(0)
             for energy in energies:
                 summed += energy
             gain = spread(1) / (summed + _FAINT) if normalise else spread(1)

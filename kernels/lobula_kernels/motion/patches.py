@@ -24,6 +24,8 @@ PATCH = np.dtype(
         # Set by `cut`: values and gradients, less their shading, and the sums of their products.
         *[(name, "f4", (MAX_ROWS * WIDTH,)) for name in ("value", "slope_x", "slope_y")],
         *[(name, "f4") for name in ("vv", "vx", "vy", "xx", "xy", "yy")],
+        ("offset_x", "f4"),  # From where the warp puts it. `cut` sets 0.
+        ("offset_y", "f4"),
         # Set by `compare`.
         ("seen", "?"),
         ("flat", "?"),  # In either picture, as where it is saturated.
@@ -185,6 +187,7 @@ def cut(picture: Array, patches: Array, rows: int) -> None:
         _remove_shading(patch.slope_x, rows)
         _remove_shading(patch.slope_y, rows)
         _sum_products(patch, rows)
+        patch.offset_x = patch.offset_y = 0
 
 
 @inline
@@ -283,7 +286,8 @@ def compare(
     shrink, half, one = np.float32(0.5**level), np.float32(0.5), np.float32(1)
     for patch in patches:
         x, y, right_x, right_y, below_x, below_y = _placement(patch.rays, warp, lens, table)
-        x, y = (x + half) * shrink - half, (y + half) * shrink - half
+        x = (x + half + right_x * patch.offset_x + below_x * patch.offset_y) * shrink - half
+        y = (y + half + right_y * patch.offset_x + below_y * patch.offset_y) * shrink - half
         place = x, y, right_x * shrink, right_y * shrink, below_x * shrink, below_y * shrink
         if max(abs(place[2] - one), abs(place[3]), abs(place[4]), abs(place[5] - one)) < _UPRIGHT:
             patch.seen = _read_upright(picture, patch, place, rows, scratch)

@@ -7,7 +7,7 @@ import numpy as np
 
 from lobula_kernels.jit import F32, U8, Array
 from lobula_kernels.lanes import WIDTH
-from lobula_kernels.motion import fit, patches
+from lobula_kernels.motion import fit, least_squares, patches, wide_field
 from lobula_models.camera import Lens
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame
@@ -22,6 +22,7 @@ _COARSE_ROUNDS, _FINE_ROUNDS = 4, 3
 # In a level's own pixels: how far off a guess and a coarser level's fit may be, and the step that ends a level.
 _GUESS_SLACK_PX, _FIT_SLACK_PX, _SETTLED_PX = 0.6, 0.3, 0.2
 _MIN_COARSE_SUPPORT = 0.25
+_FLAT_ERROR_WIDTHS = 0.04 / 320
 
 
 @dataclass
@@ -76,7 +77,7 @@ class Aligner:
             (len(self._levels), max(len(level.patches) for level in self._levels)), np.nan, np.float32
         )
         self._scratch = np.zeros(patches.MAX_ROWS * WIDTH, np.float32)
-        self._work = np.zeros(fit.WORK_SHAPE, np.float32)
+        self._work = np.zeros(least_squares.WORK_SHAPE, np.float32)
         self._field = np.zeros((2, patches.PARAMETERS), np.float32)
         self._rest = self._place(np.eye(3, dtype=np.float32))
         self._before: tuple[Array, ...] = ()
@@ -128,9 +129,16 @@ class Aligner:
 
     def rotation(self, match: Match) -> tuple[float, ...]:
         """The camera's rotation about its x, y and z, then their standard errors, in radians."""
-        level = self._levels[match.depth]
+        # With depth in the scene, each patch is followed by itself, on a level coarse enough to reach it.
+        flat = match.error_px < _FLAT_ERROR_WIDTHS * self._projection.source.size[0]
+        level = self._levels[match.depth if flat else 1]
         self._compare(level, match.warp)
-        return fit.rotation(level.patches, level.rows, match.warp, level.focal_px, self._work, self._field)
+        for _ in range(0 if flat else 2):
+            wide_field.release(level.patches, level.rows)
+            self._compare(level, match.warp)
+        return wide_field.rotation(
+            level.patches, level.rows, match.warp, level.focal_px, self._work, self._field
+        )
 
     def _place(self, warp: F32) -> tuple[complex, complex]:
         view = self._projection

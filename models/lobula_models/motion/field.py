@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from lobula_kernels import pyramid
+from lobula_kernels.fft import aligned_zeros
 from lobula_kernels.jit import F32, U8
-from lobula_kernels.lanes import WIDTH
 from lobula_kernels.motion import energy, field
 from lobula_models.frame import HISTORY_FRAMES, Coarse, Frame, Size
 from lobula_models.motion.geometry import clear_share, coarse_level
@@ -45,7 +45,7 @@ class _Level:
         rows = np.arange(height, dtype=np.int64)
         self.bands = np.where(rows % every == every - 1, rows * ROWS // height, -1)
         self.scratch = energy.scratch_for(height, width)
-        self.sums = np.zeros((ROWS, energy.CHANNELS, energy.padded(width)), np.float32)
+        self.sums = aligned_zeros((ROWS, energy.CHANNELS, energy.padded(width)), np.float32)
 
 
 class EnergyField:
@@ -67,7 +67,7 @@ class EnergyField:
         self.clear = np.asarray(visible >= min(0.75, visible.max()))
         """Which cells the mask leaves."""
         self._clear_cells = np.flatnonzero(self.clear).astype(np.int64)
-        self._ring = np.zeros((HISTORY_FRAMES, self._tail + WIDTH), np.float32)
+        self._ring = aligned_zeros((HISTORY_FRAMES, energy.padded(self._tail) + energy.SPARE), np.float32)
         self._slot = 0
         self._newest: Coarse | None = None
         self._weights = np.zeros((HISTORY_FRAMES, energy.ORDERS), np.float32)

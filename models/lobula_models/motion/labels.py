@@ -26,9 +26,11 @@ LABELS = (*TRAVEL, "yaw_right", "yaw_left", "climb", "descend", STILL)
 _SECTOR_RAD = 2 * math.pi / len(TRAVEL)
 _WINDOW_FRAMES = 8
 _WINDOW_S = 0.3
-# A new label must be this far inside its own territory, or last this many frames, to replace the old one.
+# A new label must last two frames, or eight if it is only just across the border with the old one.
 _CLEAR_MARGIN = 0.1
 _CLEAR_FRAMES, _MARGINAL_FRAMES = 2, 8
+# Earlier frames are added in until the movement is this many standard errors, or this many image widths.
+_ENOUGH_ERRORS, _ENOUGH_WIDTHS = 30, 0.015
 _CHANGE_IN_JITTERS, _GLITCH_IN_JITTERS = 2.5, 5.0
 
 
@@ -38,6 +40,8 @@ class Manoeuvre:
     margin: float
     """0 on the border with another label, 1 far from any."""
     speed: str | None
+    runner_up: str = UNKNOWN
+    """The label across that border."""
 
 
 NO_MANOEUVRE = Manoeuvre(UNKNOWN, 0.0, None)
@@ -80,32 +84,36 @@ class Labeller:
         still += min(doubt, 2 * still)
         if total < still or not total:
             return Manoeuvre(STILL, min(2 * (1 - total / still), 1.0) if still else 1.0, None)
-        climb, yaw, along = abs(spiral.real), abs(spiral.imag), abs(travel)
-        _, second, most = sorted((climb, yaw, along))
-        margin = 1 - max(second / most, still / total)
-        if along == most:
-            sectors = cmath.phase(travel) / _SECTOR_RAD
-            label = TRAVEL[round(sectors) % len(TRAVEL)]
-            margin = min(margin, 1 - 2 * abs(sectors - round(sectors)))
-        elif yaw == most:
-            label = "yaw_right" if spiral.imag > 0 else "yaw_left"
-        else:
-            label = "climb" if spiral.real > 0 else "descend"
-        return Manoeuvre(label, margin, "fast" if total >= self._settings.fast_widths_s else "slow")
+        sectors = cmath.phase(travel) / _SECTOR_RAD
+        nearest = round(sectors)
+        heading = TRAVEL[nearest % len(TRAVEL)]
+        _, (second, runner_up), (most, label) = sorted(
+            (
+                (abs(travel), heading),
+                (abs(spiral.imag), "yaw_right" if spiral.imag > 0 else "yaw_left"),
+                (abs(spiral.real), "climb" if spiral.real > 0 else "descend"),
+            )
+        )
+        border = min((1 - second / most, runner_up), (1 - still / total, STILL))
+        if label == heading:
+            neighbour = TRAVEL[(nearest + (1 if sectors > nearest else -1)) % len(TRAVEL)]
+            border = min(border, (1 - 2 * abs(sectors - nearest), neighbour))
+        return Manoeuvre(
+            label, border[0], "fast" if total >= self._settings.fast_widths_s else "slow", border[1]
+        )
 
 
 class SteadyLabeller:
-    """Averages out vibration, yet follows a real change on its third frame."""
+    """Averages out vibration, yet follows a real change on its second or third frame."""
 
     def __init__(self, labeller: Labeller) -> None:
         self._labeller = labeller
         self._rates: deque[tuple[complex, complex, float]] = deque(maxlen=_WINDOW_FRAMES)
-        self._label = self._rival = UNKNOWN
-        self._rival_frames = 0
+        self.label, self._dissent = UNKNOWN, 0.0
 
     def reset(self) -> None:
         self._rates.clear()
-        self._label = self._rival = UNKNOWN
+        self.label = UNKNOWN
 
     def step(
         self,
@@ -116,25 +124,22 @@ class SteadyLabeller:
         error_px: float = 0.0,
     ) -> Manoeuvre:
         if dt_s <= 0:
-            return Manoeuvre(self._label, 0.0, None)
+            return Manoeuvre(self.label, 0.0, None)
         if dt_s > _WINDOW_S:
             self.reset()
         travel, spiral = self._labeller.movement(flow_px, rotation_rad, scale)
         self._rates.append((travel / dt_s, spiral / dt_s, dt_s))
         self._forget_outdated()
-        travel = spiral = 0j
-        span_s = 0.0
-        for travel_s, spiral_s, interval_s in self._rates:
-            travel, spiral, span_s = (
-                travel + travel_s * interval_s,
-                spiral + spiral_s * interval_s,
-                span_s + interval_s,
-            )
-        if span_s > _WINDOW_S:
-            self._rates.popleft()
-        # Vibration moves the picture to and fro, so its error does not add up over the frames.
-        doubt = 2 * error_px / self._labeller.width_px / span_s
-        return self._settled(self._labeller.name(travel / span_s, spiral / span_s, doubt))
+        # Vibration moves the picture to and fro, so its error does not add up over the frames as travel does.
+        error = error_px / self._labeller.width_px
+        enough = min(_ENOUGH_ERRORS * error, _ENOUGH_WIDTHS)
+        travel, spiral, span_s = 0j, 0j, 0.0
+        for travel_s, spiral_s, interval_s in reversed(self._rates):
+            travel, spiral = travel + travel_s * interval_s, spiral + spiral_s * interval_s
+            span_s += interval_s
+            if abs(travel) + abs(spiral) > enough or span_s > _WINDOW_S:
+                break
+        return self._settled(self._labeller.name(travel / span_s, spiral / span_s, 2 * error / span_s))
 
     def _forget_outdated(self) -> None:
         """Drop what stands apart by much more than the jitter: all before a change, or a single glitch."""
@@ -150,13 +155,12 @@ class SteadyLabeller:
             del rates[-2]
 
     def _settled(self, seen: Manoeuvre) -> Manoeuvre:
-        self._rival_frames = self._rival_frames + 1 if seen.label == self._rival else 1
-        self._rival = seen.label
-        needed = _CLEAR_FRAMES if seen.margin > _CLEAR_MARGIN else _MARGINAL_FRAMES
-        if self._label in (UNKNOWN, seen.label) or self._rival_frames >= needed:
-            self._label = seen.label
+        marginal = seen.margin < _CLEAR_MARGIN and seen.runner_up == self.label
+        self._dissent += 1 / (_MARGINAL_FRAMES if marginal else _CLEAR_FRAMES)
+        if self.label in (UNKNOWN, seen.label) or self._dissent >= 1:
+            self.label, self._dissent = seen.label, 0.0
             return seen
-        return Manoeuvre(self._label, 0.0, None if self._label == STILL else seen.speed or "slow")
+        return Manoeuvre(self.label, 0.0, None if self.label == STILL else seen.speed or "slow")
 
 
 def _apart(one: tuple[complex, complex, float], other: tuple[complex, complex, float]) -> float:

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from dataclasses import replace
 
 from lobula_kernels.jit import U8
 from lobula_models.camera import Camera
@@ -50,7 +51,7 @@ class MotionStage:
         energy = self._energy(frame)
         quality = flow.quality * self._scene_trust(flow, energy)
         if quality < min(flow.quality, _MIN_RESTLESS_QUALITY):
-            flow = Flow(0.0, "restless_scene", flow.dt_s)
+            flow = replace(flow, quality=0.0, reason="restless_scene")
         seen = self._manoeuvre(flow, energy)
         if flow.reason:
             return MotionResult(seen.label, seen.margin, seen.speed, 0.0, flow.reason, energy, flow.dt_s)
@@ -96,9 +97,9 @@ class MotionStage:
         if self._lost_frames > 2 or flow.reason == "no_match":
             self._steady.reset()
         if flow.error_px < math.inf and flow.dt_s:
-            # Too rough for an autopilot, yet enough for a name if the energies give the same one.
+            # Too rough for an autopilot, yet enough for a name if the energies or the last frames give the same.
             rough = self._labeller.label(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s)
-            if rough.label == energy.label and flow.reason != "fixed_pattern":
+            if rough.label in (energy.label, self._steady.label) and flow.reason != "fixed_pattern":
                 return Manoeuvre(rough.label, min(rough.margin, energy.confidence) / 4, rough.speed)
         return NO_MANOEUVRE
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lobula_kernels.jit import C64, F32
-from lobula_kernels.lanes import WIDTH
 from lobula_kernels.motion import energy
 from lobula_models.errors import InputError
 
@@ -80,7 +79,7 @@ def energy_volumes(frames: ArrayLike, normalise: bool = False) -> EnergyVolumes:
     """
     stack = _checked(frames)
     count, height, width = stack.shape
-    flat = np.zeros((count, height * width + WIDTH), np.float32)
+    flat = np.zeros((count, height * width + energy.SPARE), np.float32)
     flat[:, : height * width] = stack.reshape(count, -1)
     weights, rows = np.ascontiguousarray(energy.derivative_taps().T), np.arange(height, dtype=np.int64)
     out = np.empty((count - WINDOW_FRAMES + 1, height, energy.CHANNELS, energy.padded(width)), np.float32)

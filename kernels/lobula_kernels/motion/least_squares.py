@@ -1,0 +1,118 @@
+"""What the two fits over patches share: each patch as a measured shift, and equations in eight unknowns.
+
+Numba's cache of those fits does not notice an edit here: delete `__pycache__` after one.
+"""
+
+import numpy as np
+from numba import types
+
+from lobula_kernels.jit import F32, Array
+from lobula_kernels.lanes import WIDTH, inline, load, spread, store
+from lobula_kernels.motion.patches import PARAMETERS
+
+WORK_SHAPE = (PARAMETERS + 3, PARAMETERS)
+"""Normal equations, then their right side, a solution and a spare row."""
+SIDE, STEP, SPARE = PARAMETERS, PARAMETERS + 1, PARAMETERS + 2
+MATRIX, VECTOR, REAL = types.float32[:, ::1], types.float32[::1], types.float64
+
+ZERO, ONE, TWO = np.float32(0), np.float32(1), np.float32(2)
+NOISE_IN_SLOPES = np.float32(0.42)
+"""White noise that leaves a squared residual of 1 adds this much to a patch's squared slopes."""
+FLOOR_PX = np.float32(0.02)
+"""No patch is believed to better than this."""
+FULL_VOTE_MATCH = np.float32(0.4)
+OUTLIER_VARIANCES = np.float32(6)
+
+# The spline makes about this many neighbouring residuals count as one.
+_CORRELATED_PIXELS = 4.0
+
+
+@inline
+def factor(work: F32) -> None:
+    """Cholesky's factor, in the lower triangle, with the diagonal inverted."""
+    for row in range(PARAMETERS):
+        for col in range(row + 1):
+            rest = work[row, col]
+            for inner in range(col):
+                rest -= work[row, inner] * work[col, inner]
+            work[row, col] = rest * work[col, col] if col < row else ONE / np.sqrt(max(rest, np.float32(1e-9)))
+
+
+@inline
+def solve(work: F32, side: int, out: int) -> None:
+    for row in range(PARAMETERS):
+        rest = work[side, row]
+        for col in range(row):
+            rest -= work[row, col] * work[out, col]
+        work[out, row] = rest * work[row, row]
+    for row in range(PARAMETERS - 1, -1, -1):
+        rest = work[out, row]
+        for col in range(row + 1, PARAMETERS):
+            rest -= work[col, row] * work[out, col]
+        work[out, row] = rest * work[row, row]
+
+
+@inline
+def variance(work: F32, parameter: int) -> float:
+    store(work, SPARE * WIDTH, spread(0))
+    work[SPARE, parameter] = 1
+    solve(work, SPARE, SPARE)
+    return float(work[SPARE, parameter])
+
+
+@inline
+def clear(work: F32) -> None:
+    for row in range(SIDE + 1):
+        store(work, row * WIDTH, spread(0))
+
+
+@inline
+def add(work: F32, basis: F32, xx: float, xy: float, yy: float, shift_x: float, shift_y: float) -> None:
+    """One measurement of a shift, with the inverse of its covariance."""
+    along_x, along_y = load(basis, 0), load(basis, WIDTH)
+    weighted_x, weighted_y = along_x * xx + along_y * xy, along_x * xy + along_y * yy
+    for row in range(PARAMETERS):
+        store(
+            work, row * WIDTH, load(work, row * WIDTH) + weighted_x * basis[0, row] + weighted_y * basis[1, row]
+        )
+    store(work, SIDE * WIDTH, load(work, SIDE * WIDTH) + weighted_x * shift_x + weighted_y * shift_y)
+
+
+@inline
+def inverse(xx: float, xy: float, yy: float) -> tuple[float, float, float]:
+    unit = ONE / (xx * yy - xy * xy)
+    return yy * unit, -xy * unit, xx * unit
+
+
+@inline
+def weakest(xx: float, xy: float, yy: float) -> float:
+    """The smaller eigenvalue."""
+    return float((xx + yy - np.sqrt((xx - yy) * (xx - yy) + TWO * TWO * xy * xy)) / TWO)
+
+
+@inline
+def appraise(patches: Array, rows: int) -> float:
+    """Find each patch's own best shift, its covariance and how well it would match there.
+
+    Gives the variance, in its weakest direction, of a usual patch.
+    """
+    roots, trusts = ZERO, np.float32(1e-6)
+    for patch in patches:
+        if not patch.seen:
+            continue
+        ridge = np.float32(0.002) * (patch.xx + patch.yy)
+        xx, xy, yy = inverse(patch.xx + ridge, patch.xy, patch.yy + ridge)
+        pull_x, pull_y = patch.pull_x, patch.pull_y
+        explained = xx * pull_x * pull_x + TWO * xy * pull_x * pull_y + yy * pull_y * pull_y
+        patch.unexplained = max(TWO * patch.vv * (ONE - patch.match) - explained, np.float32(1e-3) * patch.vv)
+        best_match = ONE - patch.unexplained / (TWO * patch.vv)
+        patch.trust = min(max(best_match / FULL_VOTE_MATCH - np.float32(0.25), ZERO), ONE)
+        # Noise passes for slope, and would shorten every step.
+        weakest = np.float32(weakest(patch.xx, patch.xy, patch.yy))
+        ridge -= min(NOISE_IN_SLOPES * patch.unexplained, np.float32(0.6) * weakest)
+        xx, xy, yy = inverse(patch.xx + ridge, patch.xy, patch.yy + ridge)
+        patch.shift_x, patch.shift_y = xx * pull_x + xy * pull_y, xy * pull_x + yy * pull_y
+        noise = patch.unexplained * np.float32(_CORRELATED_PIXELS / (rows * WIDTH))
+        patch.doubt_xx, patch.doubt_xy, patch.doubt_yy = noise * xx, noise * xy, noise * yy
+        roots, trusts = roots + patch.trust * np.sqrt(np.sqrt(noise * (xx + yy))), trusts + patch.trust
+    return float((roots / trusts) ** 4)
