@@ -108,8 +108,8 @@ def appraise(patches: Array, rows: int) -> float:
         best_match = ONE - patch.unexplained / (TWO * patch.vv)
         patch.trust = min(max(best_match / FULL_VOTE_MATCH - np.float32(0.25), ZERO), ONE)
         # Noise passes for slope, and would shorten every step.
-        weakest = np.float32(weakest(patch.xx, patch.xy, patch.yy))
-        ridge -= min(NOISE_IN_SLOPES * patch.unexplained, np.float32(0.6) * weakest)
+        least = np.float32(weakest(patch.xx, patch.xy, patch.yy))
+        ridge -= min(NOISE_IN_SLOPES * patch.unexplained, np.float32(0.6) * least)
         xx, xy, yy = inverse(patch.xx + ridge, patch.xy, patch.yy + ridge)
         patch.shift_x, patch.shift_y = xx * pull_x + xy * pull_y, xy * pull_x + yy * pull_y
         noise = patch.unexplained * np.float32(_CORRELATED_PIXELS / (rows * WIDTH))
