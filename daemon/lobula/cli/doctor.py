@@ -10,7 +10,7 @@ import json
 import os
 from pathlib import Path
 
-from lobula.cli.calibrate import SERVICE_CONFIG
+from lobula.cli.bridge import SERVICE_CONFIG
 from lobula.cli.options import add_config_options, add_setting, load
 from lobula.config import with_settings
 from lobula_models.errors import InputError
