@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, load, load_pairs, spread, store, whole
+from lobula_kernels.lanes import WIDTH, load, load_pairs, spread, store, whole
 from lobula_kernels.objects.lane_math import clip
 
 _PYRAMID = "u1[:, ::1], f4[::1], i8[:, ::1]"
@@ -82,33 +82,34 @@ def sample_tile(
 
 
 @helper
-def _bilinear(picture: Array, x: Lanes, y: Lanes, first_row: int) -> Lanes:
-    """`y` counts from `first_row`, which keeps flat indices small enough to be exact in float32."""
-    height, width = picture.shape
-    x = clip(x, spread(0), spread(width - 1))
-    y = clip(y, spread(0), spread(height - 1 - first_row))
-    left, top = (
-        whole(clip(x, spread(0), spread(width - 2))),
-        whole(clip(y, spread(0), spread(height - 2 - first_row))),
-    )
-    places, across = top * width + left, x - left
-    a, b = load_pairs(picture, first_row * width, places)
-    c, d = load_pairs(picture, (first_row + 1) * width, places)
-    upper, lower = a + (b - a) * across, c + (d - c) * across
-    return upper + (lower - upper) * (y - top)
-
-
-@helper
 def _patch(
     picture: Array, x: float, y: float, cos: float, sin: float, hand: float, grid: F32, out: F32
 ) -> None:
-    # No sample is further above the centre than a corner of the grid can be.
-    reach = (abs(cos) + abs(sin)) * abs(grid[0, 0])
-    first_row = int(min(max(y - reach - 1, 0), len(picture) - 2))
-    for at in range(0, out.size, WIDTH):
-        across, down = load(grid, at) * hand, load(grid, out.size + at)
-        columns, rows = across * cos - down * sin + x, across * sin + down * cos + (y - first_row)
-        store(out, at, _bilinear(picture, columns, rows, first_row))
+    """Addresses are worked out in a pass of their own, so that the loads do not wait for them.
+
+    `grid` has rows of the samples' places across and down, then two rows of scratch.
+    """
+    height, width = picture.shape
+    # Counting rows from just above the patch keeps flat indices small enough to be exact in float32.
+    first = int(min(max(y - (abs(cos) + abs(sin)) * abs(grid[0, 0]) - 1, 0), height - 2))
+    zero, count = spread(0), out.size
+    for at in range(0, count, WIDTH):
+        across, down = load(grid, at), load(grid, count + at)
+        columns = clip(across * (hand * cos) - down * sin + x, zero, spread(width - 1))
+        rows = clip(across * (hand * sin) + down * cos + (y - first), zero, spread(height - 1 - first))
+        left, top = (
+            whole(clip(columns, zero, spread(width - 2))),
+            whole(clip(rows, zero, spread(height - 2 - first))),
+        )
+        store(out, at, top * width + left)
+        store(grid, 2 * count + at, columns - left)
+        store(grid, 3 * count + at, rows - top)
+    for at in range(0, count, WIDTH):
+        places, across = load(out, at), load(grid, 2 * count + at)
+        a, b = load_pairs(picture, first * width, places)
+        c, d = load_pairs(picture, (first + 1) * width, places)
+        upper, lower = a + (b - a) * across, c + (d - c) * across
+        store(out, at, upper + (lower - upper) * load(grid, 3 * count + at))
 
 
 @helper
@@ -134,7 +135,7 @@ def sample_patches(gray: U8, flat: F32, table: I64, poses: F32, object_px: float
     ):
         raise ValueError("the poses do not fit the patches")
     count = -(-side * side // WIDTH) * WIDTH
-    grid, patches = np.empty((2, count), np.float32), np.empty((WIDTH, count), np.float32)
+    grid, patches = np.empty((4, count), np.float32), np.empty((WIDTH, count), np.float32)
     for at in range(count):
         grid[0, at], grid[1, at] = at % side - (side - 1) / 2, min(at // side, side - 1) - (side - 1) / 2
     out = pixels.reshape(side * side, lanes)
