@@ -75,7 +75,18 @@ def test_bad_usage_exits_2_with_one_line(words, capsys):
 
 def test_track_option_follows_a_car_from_the_first_frame():
     frames = b"".join(picture(index * 1j, [(100 + 100j + index, 20, 90, 1)]).tobytes() for index in range(20))
-    options = "--size 320x240 --fps 30 --stages tracks --track 90,95,20,10 --jsonl -".split()
+    options = [
+        "--size",
+        "320x240",
+        "--fps",
+        "30",
+        "--stages",
+        "tracks",
+        "--track",
+        "90,95,20,10",
+        "--jsonl",
+        "-",
+    ]
     messages = json_lines(lobula("run", "raw:-", *options, input=frames).stdout, "tracks")
     (last,) = messages[-1]["tracks"]
     assert (len(messages), last["state"]) == (20, "tracking")
@@ -84,7 +95,7 @@ def test_track_option_follows_a_car_from_the_first_frame():
 
 def test_a_running_daemon_starts_and_stops_a_track(capsys):
     endpoint = free_endpoint()
-    options = "--size 320x240 --stages tracks --realtime --loop --publish".split()
+    options = ["--size", "320x240", "--stages", "tracks", "--realtime", "--loop", "--publish"]
     with (
         Subscriber("tracks", endpoint=endpoint) as heard,
         started("run", "sim:", *options, endpoint, stdout=subprocess.DEVNULL),

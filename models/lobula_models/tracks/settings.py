@@ -15,7 +15,7 @@ class TrackSettings(Settings):
     )
     movers: bool = setting(False, "start a track on whatever moves over the ground")
     from_detections: bool = setting(True, "start a track on each new find of the objects stage, if it runs")
-    max_tracks: int = setting(16, "the most tracks at once; each costs the same time", 1, 256)
+    max_tracks: int = setting(16, "the most tracks at once; each costs the same time", 1, 64)
     coast_s: float = setting(1.5, "seconds for which a hidden target is `coasting` before it is `lost`", 0, 60)
     method: Literal["both", "filter", "histograms"] = setting(
         "both", "the correlation filter follows and the concentric histograms find again, or one of them alone"

@@ -21,7 +21,7 @@ _GRAY_STEPS = bin_steps([(BINS, 0, LEVELS)])
 
 
 class HistogramTarget:
-    """The inner square covers the target and the outer is twice as wide. The first frame stays the reference."""
+    """The inner square covers the target and the outer is twice as wide. The reference is never updated."""
 
     def __init__(self, scanner: Scanner, frame: Frame, pose: Pose, velocity_px_s: complex | None) -> None:
         self.course = Course(pose, velocity_px_s, frame.size)
@@ -37,13 +37,15 @@ class HistogramTarget:
         step = size / _INNER * (moved / abs(moved) if moved else 1)
         ahead_sizes = max(_AHEAD_DISPLACEMENTS * abs(moved) / size, _LEAST_AHEAD_SIZES)
         cols = min(math.ceil((_BEHIND_SIZES + ahead_sizes) * _INNER) + 1, MAX_WINDOWS)
-        middle = course.pose.centre + step * ((cols - 1) / 2 - _BEHIND_SIZES * _INNER)
+        middle = before + step * ((cols - 1) / 2 - _BEHIND_SIZES * _INNER)
         samples = self._scanner.samples(frame, middle, step, cols, 2 * _ASIDE_SIZES * _INNER + 1)
         offset, distance = nearest(self._scanner.distances(samples, _GRAY_STEPS, self._reference))
         found = self._first.at(middle + offset * step)
         self.score = max(1 - distance / (2 * _UNLIKE_BINS), 0.0) * found.in_view(frame.size)
         self.seen = self.score > 0.5
+        unseen_s, velocity = course.unseen_s, (found.centre - before) / dt_s if dt_s else course.velocity_px_s
         if found.in_view(frame.size):
-            unseen_s = course.unseen_s
-            course.restart(found, (found.centre - before) / dt_s if dt_s else course.velocity_px_s)
-            course.unseen_s = 0.0 if self.seen else unseen_s
+            course.restart(found, velocity)
+        else:
+            course.restart(self._first.at(before), 0j)
+        course.unseen_s = 0.0 if self.seen else unseen_s
