@@ -128,6 +128,10 @@ def _tilt(rng: Random, pictures: list[U8]) -> Pair:
         @ np.linalg.inv(lens.matrix)
         @ crop,
     )
+    near = np.array([[(lens.cx + x, lens.cy + y) for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1))]])
+    moved = cv2.perspectiveTransform(near, warps[1] @ np.linalg.inv(crop))[0] @ (1, 1j)
+    scale, rotation_rad = cmath.polar(np.vdot((1, -1, 1j, -1j), moved) / 4)
+    truth = ImageMotion(truth.flow_px, rotation_rad, scale)
     return Pair(*(noisy(rng, cv2.warpPerspective(wide, warp, SIZE)) for warp in warps), truth)
 
 

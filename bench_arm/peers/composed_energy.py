@@ -1,4 +1,4 @@
-"""The thirteen steerable energies composed from OpenCV and NumPy calls, sharing every pass that can be shared."""
+"""The thirteen steerable energies composed from OpenCV and NumPy calls, sharing every pass they can."""
 
 import math
 

@@ -21,7 +21,7 @@ def _slices(volume: F32, axis: int) -> F32:
 
 
 class SliceFilters:
-    """A filter for each class and speed. Examples are centred on their strongest edge, or they would not align."""
+    """A filter for each class and speed. Examples are centred on their strongest edge, to align them."""
 
     def __init__(self, examples: Iterable[tuple[str, float, F32]]) -> None:
         crops: dict[tuple[str, float], list[F32]] = {}

@@ -1,12 +1,13 @@
 """The thirteen motion classes, at 320x240 and 30 frames a second, over real ground that nothing was trained on.
 
 Half the clips are over the textures and half over aerial pictures. Speeds run from 0.5 to 28 px a frame, each
-doubling equally likely (height changes by at most 15% a frame); a fifth of the clips have a bold mover over a sixth
-of the view; all have noise, blur, vignetting and hunting exposure. `label` and `speed` are scored from the fifth
-frame and `energy.label` from the seventh; `unknown` counts as not right. The take-off clips have the vehicle's own
-shadow and legs and up to 2.5 px of defocus, and half each have thrashing grass and a shaken rolling shutter. The
-plain clips bypass the simulator: `cv2.warpAffine` with aliasing, JPEG at quality 50, no noise, and so no `still`.
-The six-class test follows Elliott 4.4.3: 256x256, two speeds three to one, a mover in a third of the clips.
+doubling equally likely (height changes by at most 15% a frame); a fifth of the clips have a bold mover over a
+sixth of the view; all have noise, blur, vignetting and hunting exposure. `label` and `speed` are scored from
+the fifth frame and `energy.label` from the seventh; `unknown` counts as not right. The take-off clips have the
+vehicle's own shadow and legs and up to 2.5 px of defocus, and half each have thrashing grass and a shaken
+rolling shutter. The plain clips bypass the simulator: `cv2.warpAffine` with aliasing, JPEG at quality 50, no
+noise, and so no `still`. The six-class test follows Elliott 4.4.3: 256x256, two speeds three to one, a mover
+in a third of the clips.
 """
 
 import math
@@ -26,7 +27,7 @@ from lobula_models.camera import Lens
 from lobula_models.frame import FrameMaker, size_of, still_frame
 from lobula_models.motion.labels import LABELS, STILL, UNKNOWN
 from lobula_models.motion.result import MotionResult
-from lobula_models.motion.settings import THESIS, MotionSettings
+from lobula_models.motion.settings import DEFAULTS, THESIS, MotionSettings
 from lobula_models.motion.stage import MotionStage
 from lobula_models.sim import disturbances
 from lobula_models.sim.disturbances import Random
@@ -45,7 +46,7 @@ from lobula_models.sim.world import Texture
 
 SEED, FRAMES = 30, 12
 SIX = (*AXES, "yaw_right", "yaw_left")
-FAST_PX = MotionSettings().fast_widths_s * SIZE[0] / FPS
+FAST_PX = DEFAULTS.fast_widths_s * SIZE[0] / FPS
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Trial:
 
 
 def _results(
-    pictures: list[U8], indices: Iterable[int], settings: MotionSettings = MotionSettings()
+    pictures: list[U8], indices: Iterable[int], settings: MotionSettings = DEFAULTS
 ) -> list[MotionResult]:
     size = size_of(pictures[0])
     stage, maker = MotionStage(size, settings), FrameMaker(size)

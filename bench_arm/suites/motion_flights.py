@@ -1,9 +1,9 @@
 """The motion stage on real footage.
 
-`village` is compared with a SIFT registration (ratio test, RANSAC similarity), and the clips with Lucas-Kanade,
-both at the picture's centre; a frame without an answer counts as outside the limit. For `euroc_mh01` the truth is
-the published poses. Lucas-Kanade's tracks become a rotation in two ways: the best pure rotation of their rays
-(RANSAC), and the essential matrix, taking the smaller of its two rotations.
+`village` is compared with a SIFT registration (ratio test, RANSAC similarity), and the clips with
+Lucas-Kanade, both at the picture's centre; a frame without an answer counts as outside the limit. For
+`euroc_mh01` the truth is the published poses. Lucas-Kanade's tracks become a rotation in two ways: the best
+pure rotation of their rays (RANSAC), and the essential matrix, taking the smaller of its two rotations.
 """
 
 import csv
@@ -22,7 +22,7 @@ from lobula.sources.files import read_clip
 from lobula_kernels.jit import F64, U8
 from lobula_models.camera import Camera, Lens
 from lobula_models.frame import FrameMaker, size_of, to_gray
-from lobula_models.motion.labels import Labeller
+from lobula_models.motion.labels import UNKNOWN_CAMERA, Labeller
 from lobula_models.motion.result import MotionResult
 from lobula_models.motion.stage import MotionStage
 
@@ -32,7 +32,9 @@ def _load(path: Path) -> tuple[list[U8], list[int]]:
     return list(pictures), list(times_ns)
 
 
-def _results(pictures: list[U8], times_ns: Iterable[int], camera: Camera = Camera()) -> list[MotionResult]:
+def _results(
+    pictures: list[U8], times_ns: Iterable[int], camera: Camera = UNKNOWN_CAMERA
+) -> list[MotionResult]:
     size = size_of(pictures[0])
     stage, maker = MotionStage(size, camera=camera), FrameMaker(size)
     return [stage.step(maker.make(*shot)) for shot in zip(pictures, times_ns, strict=True)][1:]
@@ -155,7 +157,10 @@ def _euroc(data: Path | None) -> Table:
         for error in [np.degrees(estimate - truth)]
     ]
     covered = np.mean((np.abs(ours - truth) < 2 * sigmas)[np.isfinite(ours)])
-    caption = f"euroc_mh01: errors of the rotation rates, in degrees a second. {covered:.0%} of Lobula's are within two of its standard errors."
+    caption = (
+        "euroc_mh01: errors of the rotation rates, in degrees a second. "
+        f"{covered:.0%} of Lobula's are within two of its standard errors."
+    )
     return Table(caption, ("", "answered, %", "RMS x", "RMS y", "RMS z", "median, all three"), rows)
 
 

@@ -1,10 +1,11 @@
 """Two-frame flow against known motion, on pictures of real ground that nothing was trained on.
 
-Pairs are made with plain `cv2.warpAffine`, with noise of 2 grey levels, from all the textures and a quarter of the
-aerial pictures; each pair is met cold, with no earlier motion to go by. The error is that of the shift at the
-centre. A miss is no answer or an error over 1 px; "wrong" is an error over 1 px given with `quality` above 0,
-which for the peers is every answer. "Usable" leaves out the three grounds that repeat exactly (fabric and two
-of the tiles), where a refusal may be right. The lenses are rendered by the simulator, with travel and tilt mixed.
+Pairs are made with plain `cv2.warpAffine`, with noise of 2 grey levels, from all the textures and a quarter of
+the aerial pictures; each pair is met cold, with no earlier motion to go by. The error is that of the shift at
+the centre. A miss is no answer or an error over 1 px; "wrong" is an error over 1 px given with `quality` above
+0, which for the peers is every answer. "Usable" leaves out the three grounds that repeat exactly (fabric and
+two of the tiles), where a refusal may be right. The lenses are rendered by the simulator, with travel and tilt
+mixed.
 """
 
 import math

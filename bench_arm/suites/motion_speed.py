@@ -1,10 +1,11 @@
 """CPU time a frame of the motion stage, beside OpenCV's ways to the same motion, on the same grey frames.
 
-Lobula's times include the copy and the pyramid, which the daemon shares with its other stages, and the stage has
-a lens, so it gives rotation rates too. Lucas-Kanade is pyramidal, on a 10x8 grid, with a RANSAC similarity. The
-simulated flight goes through all twelve motions at 0.5 to 28 px a frame (at a width of 320), with a cut between
-each two. The real one is `nadir_gardens.mp4`, scaled. The energy kernel is timed on whole pictures against the
-same sixteen separable filters composed from `cv2.filter2D` and matrix products, after checking that they agree.
+Lobula's times include the copy and the pyramid, which the daemon shares with its other stages, and the stage
+has a lens, so it gives rotation rates too. Lucas-Kanade is pyramidal, on a 10x8 grid, with a RANSAC
+similarity. The simulated flight goes through all twelve motions at 0.5 to 28 px a frame (at a width of 320),
+with a cut between each two. The real one is `nadir_gardens.mp4`, scaled. The energy kernel is timed on whole
+pictures against the same sixteen separable filters composed from `cv2.filter2D` and matrix products, after
+checking that they agree.
 """
 
 from collections.abc import Callable

@@ -41,7 +41,7 @@ def add_clip_options(parser: argparse.ArgumentParser, seed: int, per_class: int)
         nargs="?",
         type=Path,
         metavar="CLIPS",
-        help="a folder with a subfolder for each class, holding videos or folders of pictures; default: simulate",
+        help="a subfolder for each class, of videos or folders of pictures; default: the simulator",
     )
     simulator = parser.add_argument_group("without CLIPS")
     simulator.add_argument(

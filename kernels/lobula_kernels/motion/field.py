@@ -19,8 +19,8 @@ _OPPONENT_OF_TRAVEL = 0.55
 _STRIPES, _RIDGE = 0.66, 1.03
 # Opponent share at which a cell's vector has half its full length.
 _KNEE = 0.02
-# Grey levels squared a pixel; a usual sensor's noise stays under it on these coarse levels.
-_BLANK = 0.012
+# Grey levels squared a pixel. Sensor noise lies between the two, and shows no more rest on a coarser level.
+_BLANK, _FAINT = 0.005, 0.3
 _ROOT_HALF = 0.5**0.5
 
 
@@ -112,7 +112,10 @@ def _direction(cells: F32, cell: int, ratings: F32) -> complex:
 
 @inline
 def _scene(cells: F32, level: int, cell: int, pixels: float, quiet: float) -> int:
-    if cells[0, cell, ENERGIES] < _BLANK * pixels:
+    summed = cells[0, cell, ENERGIES] / pixels
+    if summed < _BLANK or (
+        summed < _FAINT and _shares(cells, cells.shape[0] - 1, cell)[2] < 1.5 * _REST_OF_NOISE
+    ):
         return UNSTRUCTURED
     opponent, _, rest, flicker = _shares(cells, level, cell)
     # Noise on bland ground takes from rest as motion does, but less so one level up.
@@ -140,9 +143,9 @@ def describe(
 ) -> int:
     """Fill `vectors` (x and y, cells) and count the cells of each scene type; gives the level relied on.
 
-    `cells` is (levels, cells, channels), the first level's each a sum over `pixels`; only those in `clear` count.
-    A cell is static under an opponent share of `quiet`. Vectors have about `unit` length, or else the published
-    one, which is the temporal energy.
+    `cells` is (levels, cells, channels), the first level's each a sum over `pixels`; only those in `clear`
+    count. A cell is static under an opponent share of `quiet`. Vectors have about `unit` length, or else the
+    published one, which is the temporal energy.
     """
     levels, count, channels = cells.shape
     if (

@@ -30,7 +30,7 @@ from lobula_kernels.motion.least_squares import (
     variance,
     weakest,
 )
-from lobula_kernels.motion.patches import PARAMETERS, PATCHES
+from lobula_kernels.motion.patches import PARAMETERS, PATCHES, f32
 
 # Usual sizes, as shares of the shift: of any departure from a similarity, and of the perspective of a tilt.
 _BEND_PER_SHIFT, _TILT_PER_SHIFT = 0.03, 0.5
@@ -46,7 +46,7 @@ def _gather(patches: Array, step: Lanes, slack: float, work: F32) -> float:
     `slack` is a variance added to each patch's own, in every direction.
     """
     clear(work)
-    misfits, votes, extra = ZERO, np.float32(1e-6), np.float32(slack)
+    misfits, votes, extra = ZERO, f32(1e-6), f32(slack)
     for patch in patches:
         patch.weight = 0
         if not patch.seen or patch.trust == 0:
@@ -77,9 +77,9 @@ def _restrain(work: F32, warp: F32, focal_px: float, give: float) -> None:
         found += (bends[index] * focal_px + work[STEP, 4 + index]) ** 2
     allowed = (_BEND_PER_SHIFT * shift_px + 0.05) ** 2 + give * found
     xx, xy, yy = inverse(
-        np.float32(allowed + (_TILT_PER_SHIFT * shift_x) ** 2),
-        np.float32(_TILT_PER_SHIFT**2 * shift_x * shift_y),
-        np.float32(allowed + (_TILT_PER_SHIFT * shift_y) ** 2),
+        f32(allowed + (_TILT_PER_SHIFT * shift_x) ** 2),
+        f32(_TILT_PER_SHIFT**2 * shift_x * shift_y),
+        f32(allowed + (_TILT_PER_SHIFT * shift_y) ** 2),
     )
     for index, precision in enumerate((1 / allowed, 1 / allowed, np.float64(xx), np.float64(yy))):
         work[index, index] += 1e-3
@@ -93,7 +93,7 @@ def _restrain(work: F32, warp: F32, focal_px: float, give: float) -> None:
 @inline
 def _compose(warp: F32, work: F32, focal_px: float) -> None:
     """Apply the step before `warp`. Its parameters are as in `generators`."""
-    step, unit = work[STEP], np.float32(1 / focal_px)
+    step, unit = work[STEP], f32(1 / focal_px)
     for row in range(3):
         a, b, c = warp[row, 0] * unit, warp[row, 1] * unit, warp[row, 2] * unit
         warp[row, 0] += a * (step[3] + step[4]) + b * (step[5] + step[2]) + c * step[6]
@@ -121,9 +121,9 @@ def _support(patches: Array, matches: F32) -> tuple[float, float]:
         matches[index] = patch.match if patch.seen else np.nan
         if patch.seen:
             votes += min(max(patch.match / FULL_VOTE_MATCH, -ONE), ONE)
-            seen, flat = seen + ONE, flat + np.float32(patch.flat)
-            floor = NOISE_IN_SLOPES * patch.unexplained + np.float32(2e-3) * (patch.xx + patch.yy)
-            weight = patch.weight / (floor + np.float32(0.03) * (patch.xx + patch.yy))
+            seen, flat = seen + ONE, flat + f32(patch.flat)
+            floor = NOISE_IN_SLOPES * patch.unexplained + f32(2e-3) * (patch.xx + patch.yy)
+            weight = patch.weight / (floor + f32(0.03) * (patch.xx + patch.yy))
             xx, xy, yy = xx + weight * patch.xx, xy + weight * patch.xy, yy + weight * patch.yy
             noise += weight * floor
     in_view = max(seen - flat, 0.7 * seen, 0.3 * patches.size, 1)

@@ -8,20 +8,20 @@ from numba import types
 
 from lobula_kernels.jit import F32, Array
 from lobula_kernels.lanes import WIDTH, inline, load, spread, store
-from lobula_kernels.motion.patches import PARAMETERS
+from lobula_kernels.motion.patches import PARAMETERS, f32
 
 WORK_SHAPE = (PARAMETERS + 3, PARAMETERS)
 """Normal equations, then their right side, a solution and a spare row."""
 SIDE, STEP, SPARE = PARAMETERS, PARAMETERS + 1, PARAMETERS + 2
 MATRIX, VECTOR, REAL = types.float32[:, ::1], types.float32[::1], types.float64
 
-ZERO, ONE, TWO = np.float32(0), np.float32(1), np.float32(2)
-NOISE_IN_SLOPES = np.float32(0.42)
+ZERO, ONE, TWO = f32(0), f32(1), f32(2)
+NOISE_IN_SLOPES = f32(0.42)
 """White noise that leaves a squared residual of 1 adds this much to a patch's squared slopes."""
-FLOOR_PX = np.float32(0.02)
+FLOOR_PX = f32(0.02)
 """No patch is believed to better than this."""
-FULL_VOTE_MATCH = np.float32(0.4)
-OUTLIER_VARIANCES = np.float32(6)
+FULL_VOTE_MATCH = f32(0.4)
+OUTLIER_VARIANCES = f32(6)
 
 # The spline makes about this many neighbouring residuals count as one.
 _CORRELATED_PIXELS = 4.0
@@ -35,7 +35,7 @@ def factor(work: F32) -> None:
             rest = work[row, col]
             for inner in range(col):
                 rest -= work[row, inner] * work[col, inner]
-            work[row, col] = rest * work[col, col] if col < row else ONE / np.sqrt(max(rest, np.float32(1e-9)))
+            work[row, col] = rest * work[col, col] if col < row else ONE / np.sqrt(max(rest, f32(1e-9)))
 
 
 @inline
@@ -96,23 +96,23 @@ def appraise(patches: Array, rows: int) -> float:
 
     Gives the variance, in its weakest direction, of a usual patch.
     """
-    roots, trusts = ZERO, np.float32(1e-6)
+    roots, trusts = ZERO, f32(1e-6)
     for patch in patches:
         if not patch.seen:
             continue
-        ridge = np.float32(0.002) * (patch.xx + patch.yy)
+        ridge = f32(0.002) * (patch.xx + patch.yy)
         xx, xy, yy = inverse(patch.xx + ridge, patch.xy, patch.yy + ridge)
         pull_x, pull_y = patch.pull_x, patch.pull_y
         explained = xx * pull_x * pull_x + TWO * xy * pull_x * pull_y + yy * pull_y * pull_y
-        patch.unexplained = max(TWO * patch.vv * (ONE - patch.match) - explained, np.float32(1e-3) * patch.vv)
+        patch.unexplained = max(TWO * patch.vv * (ONE - patch.match) - explained, f32(1e-3) * patch.vv)
         best_match = ONE - patch.unexplained / (TWO * patch.vv)
-        patch.trust = min(max(best_match / FULL_VOTE_MATCH - np.float32(0.25), ZERO), ONE)
+        patch.trust = min(max(best_match / FULL_VOTE_MATCH - f32(0.25), ZERO), ONE)
         # Noise passes for slope, and would shorten every step.
-        least = np.float32(weakest(patch.xx, patch.xy, patch.yy))
-        ridge -= min(NOISE_IN_SLOPES * patch.unexplained, np.float32(0.6) * least)
+        least = f32(weakest(patch.xx, patch.xy, patch.yy))
+        ridge -= min(NOISE_IN_SLOPES * patch.unexplained, f32(0.6) * least)
         xx, xy, yy = inverse(patch.xx + ridge, patch.xy, patch.yy + ridge)
         patch.shift_x, patch.shift_y = xx * pull_x + xy * pull_y, xy * pull_x + yy * pull_y
-        noise = patch.unexplained * np.float32(_CORRELATED_PIXELS / (rows * WIDTH))
+        noise = patch.unexplained * f32(_CORRELATED_PIXELS / (rows * WIDTH))
         patch.doubt_xx, patch.doubt_xy, patch.doubt_yy = noise * xx, noise * xy, noise * yy
         roots, trusts = roots + patch.trust * np.sqrt(np.sqrt(noise * (xx + yy))), trusts + patch.trust
     return float((roots / trusts) ** 4)

@@ -40,11 +40,13 @@ PATCH = np.dtype(
 )
 PATCHES = from_dtype(PATCH)[::1]
 Patch = Any
+f32: Any = np.float32
+"""Keeps scalars in single precision, which Python's own numbers would widen."""
 
 _PICTURES = (types.uint8[:, ::1], types.float32[:, ::1])
 _VIEW = (types.float32[:, ::1], types.float32[::1], types.complex64[:, ::1])
-_COLUMNS = np.arange(WIDTH, dtype=np.float32) - np.float32((WIDTH - 1) / 2)
-_ROW_UNITS = np.array([WIDTH, MAX_ROWS], np.float32) ** np.float32(-0.5)
+_COLUMNS = np.arange(WIDTH, dtype=np.float32) - f32((WIDTH - 1) / 2)
+_ROW_UNITS = np.array([WIDTH, MAX_ROWS], np.float32) ** f32(-0.5)
 # Grey levels squared, summed over a patch. Less than this is rounding, not texture.
 FLAT = 0.02
 # Up to this turn or stretch, a patch is read upright and corrected to first order.
@@ -70,15 +72,15 @@ def _project(x: float, y: float, z: float, lens: F32, table: C64) -> tuple[float
     `table` holds the pixels of a square grid of rays, evenly spaced in stereographic projection.
     """
     if lens[4] == 0:
-        depth = max(z, np.float32(1e-6))
+        depth = max(z, f32(1e-6))
         return lens[2] + lens[0] * x / depth, lens[3] + lens[1] * y / depth
-    middle = np.float32((table.shape[0] - 1) / 2)
+    middle = f32((table.shape[0] - 1) / 2)
     cells = middle / (lens[4] * (np.sqrt(x * x + y * y + z * z) + z))
     across, down = x * cells + middle, y * cells + middle
     if not (0 <= across < 2 * middle and 0 <= down < 2 * middle):
-        return np.float32(-1e6), np.float32(-1e6)
+        return f32(-1e6), f32(-1e6)
     col, row = np.uint32(across), np.uint32(down)
-    right, low = across - np.float32(col), down - np.float32(row)
+    right, low = across - f32(col), down - f32(row)
     upper = table[row, col] + (table[row, col + 1] - table[row, col]) * right
     lower = table[row + 1, col] + (table[row + 1, col + 1] - table[row + 1, col]) * right
     pixel = upper + (lower - upper) * low
@@ -116,7 +118,7 @@ def placement(rays: F32, warp: F32, lens: F32, table: C64) -> tuple[float, ...]:
 def _row(picture: Array, index: int, level: float) -> tuple[Lanes, Lanes]:
     """Eight times the smoothed values of eight pixels above `level`, and twice their slopes."""
     left, right = load(picture, index - 1), load(picture, index + 1)
-    return left + right + load(picture, index) * 6 - level * np.float32(8), right - left
+    return left + right + load(picture, index) * 6 - level * f32(8), right - left
 
 
 @inline
@@ -173,7 +175,7 @@ def cut(picture: Array, patches: Array, rows: int) -> None:
         if not (0 < patch.left < width - WIDTH and 0 < patch.top < height - rows):
             raise ValueError("a patch lies outside the picture")
         index = patch.top * width + patch.left
-        level = np.float32(picture[patch.top, patch.left])
+        level = f32(picture[patch.top, patch.left])
         above, above_slope = _row(picture, index - width, level)
         here, here_slope = _row(picture, index, level)
         for at in range(0, rows * WIDTH, WIDTH):
@@ -193,9 +195,9 @@ def cut(picture: Array, patches: Array, rows: int) -> None:
 @inline
 def _spline(offset: float) -> tuple[float, float, float]:
     """The weights of three pixels, for a place up to half a pixel from the middle one."""
-    half = np.float32(0.5)
+    half = f32(0.5)
     before, after = half * (half - offset) * (half - offset), half * (half + offset) * (half + offset)
-    return before, np.float32(1) - before - after, after
+    return before, f32(1) - before - after, after
 
 
 @inline
@@ -209,12 +211,12 @@ def _read_upright(picture: Array, patch: Patch, place: tuple[float, ...], rows: 
     """Every pixel shares one sub-pixel offset; the patch's own slopes stand in for the slight deformation."""
     x, y, right_x, right_y, below_x, below_y = place
     height, width = picture.shape
-    middle, half, one = np.float32(rows - 1) / np.float32(2), np.float32(0.5), np.float32(1)
+    middle, half, one = f32(rows - 1) / f32(2), f32(0.5), f32(1)
     left, top = x + _COLUMNS[0], y - middle
     if not (half <= left < width - WIDTH - half and half <= top < height - rows - half):
         return False
     col, row = int(left + half), int(top + half)
-    across, down = _spline(left - np.float32(col)), _spline(top - np.float32(row))
+    across, down = _spline(left - f32(col)), _spline(top - f32(row))
     off_x = load(_COLUMNS, 0) * (right_x - one) - middle * below_x
     off_y = load(_COLUMNS, 0) * right_y - middle * (below_y - one)
     index = row * width + col
@@ -233,7 +235,7 @@ def _read_slanted(picture: Array, place: tuple[float, ...], rows: int, out: F32)
     """Bilinear, which blurs as much as the spline on average; the offsets differ, so its bias cancels."""
     x, y, right_x, right_y, below_x, below_y = place
     height, width = picture.shape
-    middle = np.float32(rows - 1) / np.float32(2)
+    middle = f32(rows - 1) / f32(2)
     reach_x = abs(right_x) * _COLUMNS[-1] + abs(below_x) * middle + 0.01
     reach_y = abs(right_y) * _COLUMNS[-1] + abs(below_y) * middle + 0.01
     if not (reach_x < x < width - 1 - reach_x and reach_y < y < height - 1 - reach_y):
@@ -269,9 +271,9 @@ def _correlate(patch: Patch, moved: F32, rows: int) -> None:
     texture = total(mm)
     for part in _shading(sums, tilted, bowed, rows):
         texture -= part * part
-    gain = np.sqrt(patch.vv / (max(texture, np.float32(0)) + np.float32(FLAT)))
-    patch.flat = min(texture, patch.vv) < np.float32(2 * FLAT)
-    patch.match = min(gain * total(mv) / patch.vv, np.float32(1))
+    gain = np.sqrt(patch.vv / (max(texture, f32(0)) + f32(FLAT)))
+    patch.flat = min(texture, patch.vv) < f32(2 * FLAT)
+    patch.match = min(gain * total(mv) / patch.vv, f32(1))
     patch.pull_x = patch.vx * patch.match - gain * total(mx)
     patch.pull_y = patch.vy * patch.match - gain * total(my)
 
@@ -283,7 +285,7 @@ def compare(
     """Compare each patch with the place in `picture`, a pyramid level, that `warp` takes it to."""
     if scratch.size < rows * WIDTH or rows not in (WIDTH, MAX_ROWS) or picture.size > _EXACT_INDICES:
         raise ValueError("the buffers do not fit the patches")
-    shrink, half, one = np.float32(0.5**level), np.float32(0.5), np.float32(1)
+    shrink, half, one = f32(0.5**level), f32(0.5), f32(1)
     for patch in patches:
         x, y, right_x, right_y, below_x, below_y = _placement(patch.rays, warp, lens, table)
         x = (x + half + right_x * patch.offset_x + below_x * patch.offset_y) * shrink - half

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lobula_kernels.jit import C64, F32, U8, helper, kernel
+from lobula_kernels.jit import C64, F32, F64, U8, helper, kernel
 
 BORDER = 2
 
@@ -55,7 +55,7 @@ def _is_summit(surface: F32, row: int, col: int) -> bool:
 
 
 @kernel("i8(f4[:, ::1], i8, i8, f8[:, ::1])")
-def find_peaks(surface: F32, reach_x: int, reach_y: int, peaks: F32) -> int:
+def find_peaks(surface: F32, reach_x: int, reach_y: int, peaks: F64) -> int:
     """Fill `peaks` with the highest of a circular correlation as (x, y, height); gives how many there are.
 
     Heights are in units of the surface's root mean square, and those under 1 are not looked at.

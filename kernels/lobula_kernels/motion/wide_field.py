@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from numba import types
 
 from lobula_kernels.jit import F32, Array, kernel
@@ -27,7 +26,7 @@ from lobula_kernels.motion.least_squares import (
     solve,
     variance,
 )
-from lobula_kernels.motion.patches import PARAMETERS, PATCHES, Patch
+from lobula_kernels.motion.patches import PARAMETERS, PATCHES, Patch, f32
 
 _USUAL_SLOPE = 0.5
 _MAX_ROUNDS = 8
@@ -51,7 +50,7 @@ def _velocity(warp: F32, focal_px: float, work: F32) -> Lanes:
     for row in range(3):
         a, b, c = ZERO, ZERO, ZERO
         for term in range(6, 0, -1):
-            part = np.float32((1 if term % 2 else -1) / term)
+            part = f32((1 if term % 2 else -1) / term)
             a, b, c = a + part * (row == 0), b + part * (row == 1), c + part * (row == 2)
             a, b, c = (
                 a * warp[0, 0] + b * warp[1, 0] + c * warp[2, 0] - a,
@@ -74,7 +73,7 @@ def _receptive_field(patch: Patch, work: F32, field: F32) -> tuple[float, float,
 
     Gives its flow for the travel found so far, and what the slope so far adds to its nearness.
     """
-    depth = max(patch.rays[0, 2], np.float32(0.2))
+    depth = max(patch.rays[0, 2], f32(0.2))
     across, down = patch.rays[0, 0] / depth, patch.rays[0, 1] / depth
     nearer = across * work[STEP, 6] + down * work[STEP, 7]
     for axis in range(2):
@@ -107,11 +106,11 @@ def _gather_flow(patches: Array, velocity: Lanes, relief: float, first: bool, wo
         rest_y = flow_y - total(load(field, WIDTH) * estimate)
         # In the first round there is no estimate yet, and the homography says which patches to doubt.
         astray = (patch.offset_x + patch.shift_x) ** 2 + (patch.offset_y + patch.shift_y) ** 2
-        slack = FLOOR_PX**2 + (astray + np.float32(0.1) if first else ZERO)
+        slack = FLOOR_PX**2 + (astray + f32(0.1) if first else ZERO)
         xx, xy, yy = inverse(
-            np.float32(patch.doubt_xx + relief * travel_x**2 + slack),
-            np.float32(patch.doubt_xy + relief * travel_x * travel_y),
-            np.float32(patch.doubt_yy + relief * travel_y**2 + slack),
+            f32(patch.doubt_xx + relief * travel_x**2 + slack),
+            f32(patch.doubt_xy + relief * travel_x * travel_y),
+            f32(patch.doubt_yy + relief * travel_y**2 + slack),
         )
         misfit = xx * rest_x**2 + TWO * xy * rest_x * rest_y + yy * rest_y**2
         vote = ONE if first else ONE / (ONE + misfit / OUTLIER_VARIANCES)

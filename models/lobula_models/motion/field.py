@@ -12,7 +12,7 @@ from lobula_kernels.jit import F32, U8
 from lobula_kernels.motion import energy, field
 from lobula_models.frame import HISTORY_FRAMES, Coarse, Frame, Size
 from lobula_models.motion.geometry import clear_share, coarse_level
-from lobula_models.motion.settings import MotionSettings
+from lobula_models.motion.settings import DEFAULTS, MotionSettings
 
 ROWS, COLUMNS, SLICES = 6, 8, 4
 VOLUME_SHAPE = (2, SLICES, ROWS, COLUMNS)
@@ -51,7 +51,7 @@ class _Level:
 class EnergyField:
     """After `step` gives True, `volume`, `scene`, `still_share` and `t_ns` describe the last few frames."""
 
-    def __init__(self, size: Size, settings: MotionSettings = MotionSettings(), mask: U8 | None = None) -> None:
+    def __init__(self, size: Size, settings: MotionSettings = DEFAULTS, mask: U8 | None = None) -> None:
         first = coarse_level(size)
         table = pyramid.layout(size[1], size[0])[first:].tolist()
         # The filters leave little detail, so on the largest level every other row is enough.

@@ -25,6 +25,7 @@ _TURN_GUESSES, _FAINT_GUESSES, _MAX_GUESSES = 3, 3, 8
 # Support that ends the search. The vehicle's own shadow and legs can lend much to no motion at all.
 _ENOUGH, _ENOUGH_AT_REST, _MIN_SUPPORT_AT_REST = 0.6, 0.85, 0.65
 _MIN_LEAD = 0.15
+# Frames between looks for a fine pattern, while nothing hints at one.
 _CHECK_EVERY = 8
 _MIN_APERTURE = 1.3
 _BLANK_CONTRAST = 0.2
@@ -146,10 +147,10 @@ class TwoFrameFlow:
         yield from (factor for factor in self._search.factors(_TURN_GUESSES) if abs(factor - 1) > 0.01)
 
     def _satisfied(self) -> bool:
-        return any([m.support > (_ENOUGH_AT_REST if self._at_rest(m) else _ENOUGH) for m in self._found])
+        return any(m.support > (_ENOUGH_AT_REST if self._at_rest(m) else _ENOUGH) for m in self._found)
 
     def _doubtful(self) -> bool:
-        return all([match.error_px > _DOUBTFUL_PX * self._unit_px for match in self._found])
+        return all(match.error_px > _DOUBTFUL_PX * self._unit_px for match in self._found)
 
     def _lead(self, one: Match, other: Match) -> float:
         """By how well each explains the patches, and by how well the patches agree among themselves."""
@@ -180,12 +181,8 @@ class TwoFrameFlow:
 
     def _is_found(self, shift_px: complex, factor: complex) -> bool:
         near_px = 0.3 * 2**self._coarse
-        return any(
-            [
-                abs(m.shift_px - shift_px) + abs(m.factor - factor) * self._radius_px < near_px
-                for m in self._found
-            ]
-        )
+        apart_px = (abs(m.shift_px - shift_px) + abs(m.factor - factor) * self._radius_px for m in self._found)
+        return any(gap_px < near_px for gap_px in apart_px)
 
     def _choose(self) -> Match | None:
         """The match that explains the view best. What is fixed in the picture yields to moving ground."""
@@ -229,7 +226,7 @@ class TwoFrameFlow:
         return None
 
     def _rivals(self, best: Match) -> Iterator[Match]:
-        """The other matches; then, if the coarse level may have missed a fine pattern, one repeat of it away."""
+        """The other matches; then, now and again, one repeat away of a pattern too fine for the search."""
         yield from (match for match in self._found if match is not best)
         self._frames_unchecked += 1
         suspect = self._repetitive or best.coarse_support < best.support - 0.1

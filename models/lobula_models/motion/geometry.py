@@ -39,7 +39,7 @@ def clear_share(mask: U8 | None, size: Size, level: int) -> F32:
     if mask.shape != size[::-1]:
         raise InputError(f"the mask has shape {mask.shape}; give a grey picture of {size[0]}x{size[1]}")
     hidden = (mask[: height << level, : width << level] < 128).reshape(height, 1 << level, width, 1 << level)
-    near = cv2.dilate(hidden.any(axis=(1, 3)).astype(np.uint8), np.ones((3, 3), np.uint8))
+    near = cv2.dilate(np.asarray(hidden.any(axis=(1, 3)), np.uint8), np.ones((3, 3), np.uint8))
     return np.asarray(near == 0, np.float32)
 
 

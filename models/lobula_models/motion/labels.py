@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from lobula_models.camera import Camera
-from lobula_models.motion.settings import MotionSettings
+from lobula_models.motion.settings import DEFAULTS, MotionSettings
 
 TRAVEL = (
     "forward",
@@ -22,6 +22,8 @@ TRAVEL = (
 STILL, UNKNOWN = "still", "unknown"
 LABELS = (*TRAVEL, "yaw_right", "yaw_left", "climb", "descend", STILL)
 """A label's place here is its code over MAVLink, so add only at the end."""
+UNKNOWN_CAMERA = Camera()
+"""Its labels assume that the picture's top is the nose."""
 
 _SECTOR_RAD = 2 * math.pi / len(TRAVEL)
 _WINDOW_FRAMES = 8
@@ -51,7 +53,7 @@ class Labeller:
     """Names image motion for one camera. Turn and scale count by how far they move the average pixel."""
 
     def __init__(
-        self, size: tuple[int, int], camera: Camera = Camera(), settings: MotionSettings = MotionSettings()
+        self, size: tuple[int, int], camera: Camera = UNKNOWN_CAMERA, settings: MotionSettings = DEFAULTS
     ):
         self.width_px = size[0]
         self._radius_widths = math.hypot(*size) / math.sqrt(12) / size[0]
@@ -79,7 +81,7 @@ class Labeller:
         return -self.to_body(flow_px) / self.width_px, -spiral * self._radius_widths
 
     def name(self, travel: complex, spiral: complex, doubt: float = 0.0) -> Manoeuvre:
-        """Of a `movement` a second. One within `doubt` of `still` is taken for it, up to three times the limit."""
+        """Of a `movement` a second. `doubt` raises the limit of `still`, to at most three times its own."""
         total, still = math.hypot(abs(travel), abs(spiral)), self._settings.still_widths_s
         still += min(doubt, 2 * still)
         if total < still or not total:

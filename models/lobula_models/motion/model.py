@@ -12,7 +12,7 @@ from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.mach import mach
 from lobula_models.motion.field import COLUMNS, ROWS, VOLUME_SHAPE
-from lobula_models.motion.labels import STILL, TRAVEL, UNKNOWN
+from lobula_models.motion.labels import STILL, TRAVEL, UNKNOWN, UNKNOWN_CAMERA
 from lobula_models.store import SHIPPED, load_model, save_model
 
 KIND, VERSION = "motion", 1
@@ -60,7 +60,7 @@ class MotionModel:
         save_model(path, KIND, VERSION, vars(self))
 
     @classmethod
-    def fit(cls, examples: Mapping[str, Sequence[F32]], camera: Camera = Camera()) -> "MotionModel":
+    def fit(cls, examples: Mapping[str, Sequence[F32]], camera: Camera = UNKNOWN_CAMERA) -> "MotionModel":
         """From each class's volumes, as `EnergyField` gives them for this camera."""
         stacks = [np.array(volumes) for volumes in examples.values()]
         filters = np.array([[_filter(stack[:, axis]) for axis in range(2)] for stack in stacks], np.float32)
@@ -72,7 +72,7 @@ class MotionModel:
         return cls(tuple(examples), filters, thresholds, camera.body_from_camera[:2, :2])
 
     def mounted(self, camera: Camera) -> "MotionModel":
-        """With the filters for travel and yaw turned to suit another mounting. A user's classes stay as seen."""
+        """With travel and yaw turned to suit another mounting. A user's classes stay as they were seen."""
         body_from_image = camera.body_from_camera[:2, :2]
         turn = body_from_image.T @ self.body_from_image
         filters, thresholds = self.filters.copy(), self.thresholds.copy()
@@ -98,7 +98,7 @@ class MotionModel:
 
 def _filter(volumes: F32) -> Array:
     """In the examples' own units, so that a component which is only noise stays small beside the other."""
-    return mach(volumes, _NOISE, _ENERGY, _SIMILARITY) * (volumes**2).sum() / len(volumes)
+    return mach(volumes, _NOISE, _ENERGY, _SIMILARITY) * float((volumes**2).sum() / len(volumes))
 
 
 def _components(filters: Array, volume: F32) -> Array:

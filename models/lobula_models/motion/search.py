@@ -99,5 +99,5 @@ class CoarseSearch:
         """The spectrum's fine structure over angle and log radius. Its smooth part says little of either."""
         magnitude = np.abs(transform.spectrum)
         speckle = magnitude / (cv2.blur(magnitude, (5, 5)) + 1e-6) - 1
-        polar = cv2.remap(speckle, self._polar_map, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)  # type: ignore[call-overload]
+        polar = cv2.remap(speckle, self._polar_map, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
         return np.asarray(polar, np.float32)

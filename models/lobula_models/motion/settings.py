@@ -25,6 +25,7 @@ class MotionSettings(Settings):
     )
 
 
+DEFAULTS = MotionSettings()
 THESIS: dict[str, object] = {
     "normalise": False,
     "min_dispersion": 0.5,

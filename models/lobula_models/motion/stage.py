@@ -9,10 +9,18 @@ from lobula_models.camera import Camera
 from lobula_models.frame import Frame, Size
 from lobula_models.motion.field import EnergyField
 from lobula_models.motion.flow import Flow, TwoFrameFlow
-from lobula_models.motion.labels import LABELS, NO_MANOEUVRE, UNKNOWN, Labeller, Manoeuvre, SteadyLabeller
+from lobula_models.motion.labels import (
+    LABELS,
+    NO_MANOEUVRE,
+    UNKNOWN,
+    UNKNOWN_CAMERA,
+    Labeller,
+    Manoeuvre,
+    SteadyLabeller,
+)
 from lobula_models.motion.model import Classifier, MotionModel
 from lobula_models.motion.result import EnergyResult, MotionResult, Point, Vector
-from lobula_models.motion.settings import MotionSettings
+from lobula_models.motion.settings import DEFAULTS, MotionSettings
 
 # What is left of the flow's quality in a scene that does not move as one.
 _SCENE_TRUST = {"incoherent": 0.5, "scintillation": 0.4, "flicker": 0.6}
@@ -25,13 +33,16 @@ _SIGNIFICANT = 4.0
 
 
 class MotionStage:
-    """`mask` is a grey picture of the frames' size, black where the vehicle's own parts show."""
+    """`step(frame)` gives one `MotionResult`.
+
+    `mask` is a grey picture of the frames' size, black where the vehicle's own parts show.
+    """
 
     def __init__(
         self,
         size: Size,
-        settings: MotionSettings = MotionSettings(),
-        camera: Camera = Camera(),
+        settings: MotionSettings = DEFAULTS,
+        camera: Camera = UNKNOWN_CAMERA,
         mask: U8 | None = None,
     ) -> None:
         self.flow_only = False
@@ -53,12 +64,16 @@ class MotionStage:
         if quality < min(flow.quality, _MIN_RESTLESS_QUALITY):
             flow = replace(flow, quality=0.0, reason="restless_scene")
         seen = self._manoeuvre(flow, energy)
+        confidence = seen.margin * math.sqrt(quality or 1)
+        # Only the energies know a user's own classes.
+        is_own = energy.label not in LABELS and energy.confidence > _SURE_ENERGY and flow.reason != "frozen"
+        label, confidence = (energy.label, energy.confidence) if is_own else (seen.label, confidence)
         if flow.reason:
-            return MotionResult(seen.label, seen.margin, seen.speed, 0.0, flow.reason, energy, flow.dt_s)
+            return MotionResult(label, confidence, seen.speed, 0.0, flow.reason, energy, flow.dt_s)
         ground = self._labeller.to_body(flow.flow_tan)
         return MotionResult(
-            seen.label,
-            seen.margin * math.sqrt(quality),
+            label,
+            confidence,
             seen.speed,
             quality,
             None,
@@ -90,14 +105,12 @@ class MotionStage:
     def _manoeuvre(self, flow: Flow, energy: EnergyResult) -> Manoeuvre:
         if flow.reason is None and flow.dt_s is not None:
             self._lost_frames = 0
-            seen = self._steady.step(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s, flow.error_px)
-            own_class = energy.label not in LABELS and energy.confidence > _SURE_ENERGY
-            return Manoeuvre(energy.label, energy.confidence, seen.speed) if own_class else seen
+            return self._steady.step(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s, flow.error_px)
         self._lost_frames += 1
         if self._lost_frames > 2 or flow.reason == "no_match":
             self._steady.reset()
         if flow.error_px < math.inf and flow.dt_s:
-            # Too rough for an autopilot, yet enough for a name if the energies or the last frames give the same.
+            # Too rough for an autopilot, yet enough for a name that the energies or the last frames share.
             rough = self._labeller.label(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s)
             if rough.label in (energy.label, self._steady.label) and flow.reason != "fixed_pattern":
                 return Manoeuvre(rough.label, min(rough.margin, energy.confidence) / 4, rough.speed)

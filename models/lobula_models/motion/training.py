@@ -12,7 +12,7 @@ from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame, FrameMaker, size_of
 from lobula_models.motion.field import SLICES, EnergyField
-from lobula_models.motion.labels import LABELS, STILL
+from lobula_models.motion.labels import LABELS, STILL, UNKNOWN_CAMERA
 from lobula_models.motion.model import MotionModel
 from lobula_models.motion.volumes import WINDOW_FRAMES
 from lobula_models.sim.manoeuvres import labelled_flights, procedural_grounds
@@ -70,7 +70,7 @@ def _volumes(clip: Clip) -> Iterator[F32]:
             return
 
 
-def train(clips: Iterable[Clip], camera: Camera = Camera()) -> MotionModel:
+def train(clips: Iterable[Clip], camera: Camera = UNKNOWN_CAMERA) -> MotionModel:
     """One pair of filters for each label but `still`. `camera` is the one that took the clips."""
     examples: defaultdict[str, list[F32]] = defaultdict(list)
     for clip in clips:

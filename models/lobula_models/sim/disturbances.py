@@ -112,7 +112,7 @@ def water(rng: Random, size: Size) -> Disturbance:
 
     def draw(light: F32, t_s: float) -> Array:
         swing = np.concatenate([np.cos(rates * t_s + starts), np.sin(rates * t_s + starts)])
-        return 0.3 * light + 70 + np.tensordot((strength * swing).astype(np.float32), shapes, 1)
+        return np.asarray(0.3 * light + 70 + np.tensordot((strength * swing).astype(np.float32), shapes, 1))
 
     return draw
 

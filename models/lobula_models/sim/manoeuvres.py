@@ -51,7 +51,7 @@ class Rates:
 
 
 class Flight:
-    """Flies `rates` over a ground picture; `then` takes over after frame `middle`, where the height is usual."""
+    """Flies `rates` over a ground picture, and `then` after frame `middle`, where the height is 5 m."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Flight:
         *,
         middle: float = 0.0,
         then: Rates | None = None,
-        optics: Optics = Optics(),
+        optics: Optics | None = None,
         setups: Sequence[Setup] = (),
         lens: Lens | None = None,
     ) -> None:
@@ -72,7 +72,7 @@ class Flight:
         width_m = ground.width_px * self._metres_per_px * rng.uniform(0.7, 1.2) * self.size[0] / SIZE[0]
         north_m, east_m = rng.uniform(-0.2, 0.2, 2) * width_m
         world = World(Sheet(ground, width_m, north_m, east_m, rng.uniform(0, 2 * math.pi)))
-        self._renderer = Renderer(world, self.camera, optics, int(rng.integers(2**31)))
+        self._renderer = Renderer(world, self.camera, optics or Optics(), int(rng.integers(2**31)))
         self._disturbances = [setup(rng, self.size) for setup in setups]
 
     def pose(self, t_s: float) -> Pose:
@@ -126,5 +126,5 @@ def labelled_flights(
         for label in labels:
             rates = Rates.of(label, random_speed_px(rng), SIZE, rng)
             setups = [disturbances.mover] if rng.random() < 0.2 else []
-            ground = grounds[rng.integers(len(grounds))]
+            ground = grounds[int(rng.integers(len(grounds)))]
             yield label, Flight(ground, rates, rng, middle=frames / 2, optics=random_optics(rng), setups=setups)

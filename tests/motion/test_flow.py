@@ -1,0 +1,132 @@
+"""Two-frame flow on pairs whose motion is known."""
+
+import math
+
+import numpy as np
+import pytest
+
+from bench_arm.motion_pairs import MEASURABLE, UNMEASURABLE, noisy, views
+from lobula_models.camera import Camera, Lens
+from lobula_models.errors import InputError
+from lobula_models.frame import FrameMaker
+from lobula_models.motion.flow import TwoFrameFlow
+from lobula_models.sim.pose import ImageMotion, Pose, View, image_motion
+from lobula_models.sim.render import Renderer
+from lobula_models.sim.world import Sheet, World
+from tests.motion.scenes import PERIOD_NS, flight, flow_between, fly, ground, texture
+
+SIZE = (320, 240)
+LENSES = [
+    Lens.from_fov(SIZE, 70),
+    Lens(SIZE, 200, 204, 165, 116, (-0.28, 0.07, 0.001, -0.001)),
+    Lens(SIZE, 125, 125, 158, 121, (-0.02, 0.003, 0, 0), fisheye=True),
+]
+
+
+def pair(truth, size=SIZE, seed=0):
+    rng = np.random.default_rng(seed)
+    return [noisy(rng, light) for light in views(rng, ground(), truth, size, zoom=max(size[0] / 640, 1))]
+
+
+@pytest.mark.parametrize("case", MEASURABLE)
+def test_motion_is_measured(case):
+    rng = np.random.default_rng(1)
+    for _ in range(8):
+        made = MEASURABLE[case](rng, [ground()])
+        flow = flow_between(made.before, made.after)
+        assert flow.quality > 0, flow.reason
+        assert math.dist(flow.flow_px, made.truth.flow_px) < 0.1 + 3 * flow.error_px < 0.8
+        assert flow.rotation_rad == pytest.approx(made.truth.rotation_rad, abs=0.005)
+        assert flow.scale == pytest.approx(made.truth.scale, abs=0.02)
+
+
+@pytest.mark.parametrize("case", UNMEASURABLE)
+def test_what_cannot_be_measured_has_quality_zero_and_a_reason(case):
+    rng = np.random.default_rng(2)
+    for _ in range(6):
+        made = UNMEASURABLE[case](rng, [ground(1), ground(2)])
+        flow = flow_between(made.before, made.after)
+        assert flow.quality == 0
+        assert flow.reason
+
+
+@pytest.mark.parametrize("signs", [(1, 1, 1), (-1, 1, -1), (1, -1, -1), (-1, -1, 1)])
+def test_the_ends_of_the_range_at_once(signs):
+    truth = ImageMotion((50 * signs[0], 49 * signs[1]), math.radians(25) * signs[2], 1 + 0.1 * signs[0])
+    assert flow_between(*pair(truth)).flow_px == pytest.approx(truth.flow_px, abs=0.15)
+
+
+@pytest.mark.parametrize("size", [(64, 64), (160, 120), (241, 427), (854, 480), (1920, 1080), (512, 128)])
+def test_any_size_answers_in_its_own_pixels(size):
+    truth = ImageMotion((size[0] / 30, -size[1] / 25), 0.02, 0.99)
+    flow = flow_between(*pair(truth, size))
+    assert flow.flow_px == pytest.approx(truth.flow_px, abs=0.2)
+    assert flow.rotation_rad == pytest.approx(0.02, abs=0.004)
+
+
+def test_quality_falls_with_the_light():
+    rng = np.random.default_rng(0)
+    lights = views(rng, ground(), ImageMotion((3, 2), 0, 1))
+    qualities = [
+        flow_between(*(noisy(rng, light * gain) for light in lights)).quality for gain in (1, 0.3, 0.12)
+    ]
+    assert qualities == sorted(qualities, reverse=True)
+    assert qualities[0] > 0.9 > 0.7 > qualities[2]
+
+
+def test_a_mask_hides_what_would_outvote_the_ground():
+    before, after = pair(ImageMotion((0.0, 6.0), 0, 1))
+    after[:, :200] = noisy(np.random.default_rng(0), before[:, :200])
+    mask = np.full(SIZE[::-1], 255, np.uint8)
+    mask[:, :200] = 0
+    assert flow_between(before, after, mask=mask).flow_px == pytest.approx((0, 6), abs=0.3)
+
+
+def test_after_a_freeze_the_interval_spans_it():
+    scene = flight("forward", 3)
+    shots = [(scene.picture(0), 0)] * 3 + [(scene.picture(3), 0)]
+    results = fly((picture, index * PERIOD_NS) for index, (picture, _) in enumerate(shots))
+    assert [result.reason for result in results] == ["first_frame", "frozen", "frozen", None]
+    assert results[3].dt_s == pytest.approx(0.1)
+    assert results[3].flow_px == pytest.approx(scene.truth(0, 3).flow_px, abs=0.1)
+
+
+@pytest.mark.parametrize("lens", LENSES)
+def test_rotation_rates_are_told_from_travel_through_any_lens(lens):
+    camera, poses = Camera(lens, 0), (Pose(), Pose(0.08, -0.05, 4.97, 0.02, -0.015, 0.01))
+    renderer = Renderer(World(Sheet(texture(), 25)), camera)
+    shots = [(renderer.render(lambda _, pose=pose: pose, 0), index * 10**8) for index, pose in enumerate(poses)]
+    result = fly(shots, camera=camera)[1]
+    assert result.flow_px == pytest.approx(
+        image_motion(*(View(camera, pose) for pose in poses)).flow_px, abs=0.1
+    )
+    assert camera.body_from_camera @ result.rates_rad_s == pytest.approx((0.1, -0.15, 0.2), abs=0.02)
+    assert max(result.rates_sigma_rad_s) < 0.03
+
+
+def test_a_narrow_lens_admits_that_tilt_and_travel_look_alike():
+    lens = Lens.from_fov(SIZE, 5)
+    result = fly(flight("forward", 6, lens=lens).frames(range(2)), camera=Camera(lens))[1]
+    apparent_rad_s = 6 * 30 / lens.fx
+    assert result.rates_sigma_rad_s[0] > 0.3 * apparent_rad_s
+    assert abs(result.rates_rad_s[0]) < 2 * result.rates_sigma_rad_s[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (((40, 30),), "at least 64"),
+        (((1000, 100),), "4 to 1"),
+        ((SIZE, Lens.from_fov((640, 480), 60)), "resized"),
+        ((SIZE, None, np.zeros(SIZE[::-1], np.uint8)), "hides too much"),
+        ((SIZE, None, np.ones(SIZE, np.uint8)), "320x240"),
+    ],
+)
+def test_bad_set_ups_are_refused(arguments, words):
+    with pytest.raises(InputError, match=words):
+        TwoFrameFlow(*arguments)
+
+
+def test_a_frame_of_another_size_is_refused():
+    with pytest.raises(InputError, match="set up for"):
+        TwoFrameFlow(SIZE).step(FrameMaker((160, 120)).make(np.zeros((120, 160), np.uint8), 0))
