@@ -102,8 +102,8 @@ class ProcessRig:
             "run", "raw:-", "--live", "--publish", endpoint, "--calibration", saved, *camera
         )
         self._start("bridge", link, "--from", endpoint, "--calibration", saved)
-        for topic, where in (("health", endpoint), ("vehicle", network.bridge_endpoint(endpoint))):
-            with Subscriber(topic, endpoint=where) as subscriber:
+        for topic in ("health", "vehicle"):
+            with Subscriber(topic, endpoint=endpoint) as subscriber:
                 while subscriber.receive(60).fields.get("state") == "starting":
                     pass
         self._start_s = time.monotonic()

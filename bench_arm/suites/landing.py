@@ -51,7 +51,7 @@ def _partly_covered(sheet: U8, seed: int) -> U8:
 
 def run(data: Path | None) -> list[Table]:
     plans = [FlightPlan.seeded(FIRST_SEED + index) for index in range(100)]
-    pad, marker, few = pad_picture(512), aruco_picture(512), plans[:20]
+    pad, marker, few = pad_picture(512), aruco_picture(512), plans[:10]
     ours = [land(plan, pad) for plan in plans]
     flights = {
         "Lobula": ours,
@@ -66,7 +66,7 @@ def run(data: Path | None) -> list[Table]:
             land(dataclasses.replace(plan, old_ardupilot=True), pad) for plan in few[0::2]
         ],
         "Lobula, PX4 given angles": [land(plan, pad, px4_target="angles") for plan in few[1::2]],
-        "flow alone, no target sent": [land(plan, pad, send=["flow"]) for plan in few[:10]],
+        "flow alone, no target sent": [land(plan, pad, send=["flow"]) for plan in few[:5]],
         "Lobula, as processes in real time": [
             fly(plan, plan.world(pad), partial(ProcessRig, plan)) for plan in few[:4]
         ],

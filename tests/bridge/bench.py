@@ -128,10 +128,8 @@ class Bench:
         named = {f"bridge.{name}": value for name, value in settings.items()}
         config = load_config(settings={**named, "camera.calibration": calibration})
         self.link = open_link(self.autopilot.end.address, config.bridge.baud)
-        self.publish = network.bridge_endpoint(self.daemon.endpoint)
-        self.service = Service(
-            config, self.link, self.daemon.endpoint, self.publish, replay, lambda: self.now_ns
-        )
+        publish = network.bridge_endpoint(self.daemon.endpoint)
+        self.service = Service(config, self.link, self.daemon.endpoint, publish, replay, lambda: self.now_ns)
         self.listening = self.beating = self.daemon_alive = True
         self._steps = 0
         for _ in self.service.bridge.topics:

@@ -170,7 +170,7 @@ def test_velocity_is_unknown_without_attitude_or_range(make):
 
 def test_vehicle_and_packets_are_published(make):
     bench, messages = make(PX4), []
-    with Subscriber("vehicle", "mavlink", endpoint=bench.publish) as subscriber:
+    with Subscriber("vehicle", "mavlink", endpoint=bench.daemon.endpoint) as subscriber:
 
         def heard():
             bench.fly(0.1, each=lambda _: bench.report(range_m=5))

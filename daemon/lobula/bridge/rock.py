@@ -67,9 +67,10 @@ class RockLog:
 
 @contextlib.contextmanager
 def silent_bridge(config: Config, address: str, endpoint: str) -> Iterator[str]:
-    """A bridge that gives the autopilot nothing to fly on. Yields where it publishes."""
+    """A bridge that gives the autopilot nothing to fly on. Yields the endpoint beside which it publishes."""
     quiet = with_settings(config, {"bridge.send": [], "bridge.tracking": False})
-    publish, stop = network.free_endpoint(), threading.Event()
+    beside, stop = network.free_endpoint(), threading.Event()
+    publish = network.bridge_endpoint(beside)
     service = Service(quiet, open_link(address, config.bridge.baud), endpoint, publish)
 
     def serve() -> None:
@@ -80,7 +81,7 @@ def silent_bridge(config: Config, address: str, endpoint: str) -> Iterator[str]:
     thread = threading.Thread(target=serve, name="bridge", daemon=True)
     thread.start()
     try:
-        yield publish
+        yield beside
     finally:
         stop.set()
         thread.join()
@@ -89,7 +90,7 @@ def silent_bridge(config: Config, address: str, endpoint: str) -> Iterator[str]:
 def gather(
     config: Config, endpoint: str, bridge: str, duration_s: float, progress: Callable[[RockLog, float], None]
 ) -> RockLog:
-    """`duration_s` counts from when both sides are heard. `progress` is told the seconds left."""
+    """`bridge` is the endpoint beside which the bridge publishes. `progress` is told the seconds left."""
     rocking, keys = RockLog(), config.output.keys
     with (
         Subscriber("motion", "health", endpoint=endpoint, keys=keys) as daemon,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HOVER_LIMIT_MS = 120
-"""The longest delay at which the simulated hover held at 5 m on both autopilots (`python -m bench_arm hover`)."""
+"""The longest delay at which the hover benchmark holds at 5 m on both autopilots."""
 
 _STEPS = """steps:
   board FILE      the chessboard to print, as .pdf or .svg
@@ -186,7 +186,6 @@ def _measure_lens(args: argparse.Namespace, config: Config, saved: "Calibration"
 
 
 def _gather_rocking(args: argparse.Namespace, config: Config) -> "RockLog":
-    from lobula import network
     from lobula.extras import require_extra
     from lobula_models.vehicle.rocking import LEAST_RATE_RAD_S, rocking_rad_s
 
@@ -202,7 +201,7 @@ def _gather_rocking(args: argparse.Namespace, config: Config) -> "RockLog":
         raise InputError(f"--seconds is {args.seconds:g}; give 3 to 120")
     endpoint = daemon_endpoint(args, config)
     with contextlib.ExitStack() as stack:
-        bridge = network.bridge_endpoint(endpoint)
+        bridge = endpoint
         if args.inputs:
             bare = with_settings(config, {"camera.calibration": None})
             bridge = stack.enter_context(silent_bridge(bare, args.inputs[0], endpoint))
