@@ -31,18 +31,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    mounting = load(args).camera
+    settings = load(args).camera
     if args.out.is_dir():
         raise InputError(f"--out {args.out} is a folder; name a file, such as motion.npz")
     if args.add_to and not args.clips:
         raise InputError("--add-to needs classes to add; give a folder of clips too")
 
+    from lobula.calibration import load_calibration
     from lobula_models.camera import Camera
     from lobula_models.motion.model import MotionModel
     from lobula_models.motion.training import train
+    from lobula_models.sim.manoeuvres import SIZE
 
     clips = chosen_clips(args)
-    camera = Camera(None, mounting.mount_deg, mounting.mirrored) if args.clips else Camera()
+    # Only the mounting matters here, so any size that the calibration accepts will do.
+    stored = load_calibration(settings.calibration) if settings.calibration else None
+    camera = settings.for_size(stored.lens.size if stored and stored.lens else SIZE) if args.clips else Camera()
     base = MotionModel.load(args.add_to).mounted(camera) if args.clips and not args.alone else None
     make_folder(args.out.parent)
     model = train(clips, camera)

@@ -22,7 +22,7 @@ _COARSE_ROUNDS, _FINE_ROUNDS = 4, 3
 # In a level's own pixels: how far off a guess and a coarser level's fit may be, and the step that ends a level.
 _GUESS_SLACK_PX, _FIT_SLACK_PX, _SETTLED_PX = 0.6, 0.3, 0.2
 _MIN_COARSE_SUPPORT = 0.25
-_FLAT_ERROR_WIDTHS = 0.04 / 320
+_FLAT_ERROR_WIDTHS, _POOR_ERROR_WIDTHS = 0.04 / 320, 0.2 / 320
 
 
 @dataclass
@@ -73,6 +73,7 @@ class Aligner:
             if len(laid) < _MIN_PATCHES:
                 raise InputError("the mask hides too much; make it black only where the vehicle shows")
             self._levels.append(_Level(index, rows, lens.fx / 2**index, laid))
+        self._rough_depths = min(2, len(self._levels) - 1)
         self._unseen = np.full(
             (len(self._levels), max(len(level.patches) for level in self._levels)), np.nan, np.float32
         )
@@ -98,28 +99,42 @@ class Aligner:
             (cos, -sin, shift_px.real / lens.fx, sin, cos, shift_px.imag / lens.fy, 0, 0, 1), np.float32
         )
         match = Match(warp.reshape(3, 3), self._unseen.copy())
-        match.coarse_support = self._fit(0, match.warp, match.matches)[0]
+        match.coarse_support = self._fit(0, match.warp, match.matches, rough=True)[0]
         return match
 
     def finish(self, match: Match) -> None:
         """Go on down the pyramid for as long as that makes the fit better."""
         if match.coarse_support < _MIN_COARSE_SUPPORT:
             return
+        self._descend(match, rough=True)
+        if (
+            match.support > MIN_SUPPORT
+            and match.error_px > _POOR_ERROR_WIDTHS * self._projection.source.size[0]
+        ):
+            # A wide lens that tilts while it travels needs more perspective than a rough fit allows.
+            loose = Match(match.warp, self._unseen.copy())
+            self._descend(loose, rough=False)
+            if loose.error_px < 0.4 * match.error_px:
+                vars(match).update(vars(loose), coarse_support=match.coarse_support)
+        self.describe(match)
+
+    def _descend(self, match: Match, rough: bool) -> None:
         for depth in range(1, len(self._levels)):
             warp = match.warp.copy()
-            support, aperture, error_px = self._fit(depth, warp, match.matches)
+            support, aperture, error_px = self._fit(
+                depth, warp, match.matches, rough and depth < self._rough_depths
+            )
             if support < 0.8 * MIN_SUPPORT or error_px > 1.5 * match.error_px:
                 break
             match.warp, match.error_px, match.depth = warp, error_px, depth
             match.support, match.aperture = max(support, match.support), max(aperture, match.aperture)
-        self.describe(match)
 
     def beside(self, match: Match, offset_px: complex) -> Match:
         """`match` with a further shift, fitted on its finest level, since coarser ones may alias."""
         lens = self._projection.source
         other = Match(match.warp.copy(), self._unseen.copy())
         other.warp[:, 2] += other.warp[:, :2] @ (offset_px.real / lens.fx, offset_px.imag / lens.fy)
-        other.support, _, other.error_px = self._fit(match.depth, other.warp, other.matches)
+        other.support, _, other.error_px = self._fit(match.depth, other.warp, other.matches, rough=False)
         self.describe(other)
         return other
 
@@ -163,10 +178,10 @@ class Aligner:
             self._scratch,
         )
 
-    def _fit(self, depth: int, warp: F32, matches: F32) -> tuple[float, float, float]:
+    def _fit(self, depth: int, warp: F32, matches: F32, rough: bool) -> tuple[float, float, float]:
         """Improve `warp` on one level; gives the support, the aperture and the error in source pixels."""
         level = self._levels[depth]
-        slack_px, rough = _FIT_SLACK_PX if depth else _GUESS_SLACK_PX, depth < min(2, len(self._levels) - 1)
+        slack_px = _FIT_SLACK_PX if depth else _GUESS_SLACK_PX
         for _ in range(_FINE_ROUNDS if depth else _COARSE_ROUNDS):
             self._compare(level, warp)
             support, aperture, moved_px, error_px = fit.improve(

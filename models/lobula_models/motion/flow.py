@@ -30,7 +30,7 @@ _CHECK_EVERY = 8
 _MIN_APERTURE = 1.3
 _BLANK_CONTRAST = 0.2
 # These are in pixels of a picture 320 wide.
-_AT_REST_PX = 0.4
+_AT_REST_PX = 0.5
 _MAX_ERROR_PX = 0.25
 _HALF_QUALITY_PX = 0.1
 _DOUBTFUL_PX = 0.09
@@ -163,7 +163,7 @@ class TwoFrameFlow:
         return self._lead(best, rival) < _MIN_LEAD or rival.coarse_support > best.coarse_support + 0.2
 
     def _at_rest(self, match: Match) -> bool:
-        return abs(match.shift_px) + abs(match.factor - 1) * self._radius_px / 3 < _AT_REST_PX * self._unit_px
+        return self._apart_px(match, 0j, 1) < _AT_REST_PX * self._unit_px
 
     def _try(self, shift_px: complex, factor: complex) -> None:
         if self._guesses == _MAX_GUESSES or self._is_found(shift_px, factor):
@@ -180,9 +180,10 @@ class TwoFrameFlow:
             self._found.append(match)
 
     def _is_found(self, shift_px: complex, factor: complex) -> bool:
-        near_px = 0.3 * 2**self._coarse
-        apart_px = (abs(m.shift_px - shift_px) + abs(m.factor - factor) * self._radius_px for m in self._found)
-        return any(gap_px < near_px for gap_px in apart_px)
+        return any(self._apart_px(match, shift_px, factor) < 0.3 * 2**self._coarse for match in self._found)
+
+    def _apart_px(self, match: Match, shift_px: complex, factor: complex) -> float:
+        return abs(match.shift_px - shift_px) + abs(match.factor - factor) * self._radius_px / 2
 
     def _choose(self) -> Match | None:
         """The match that explains the view best. What is fixed in the picture yields to moving ground."""
@@ -227,7 +228,7 @@ class TwoFrameFlow:
 
     def _rivals(self, best: Match) -> Iterator[Match]:
         """The other matches; then, now and again, one repeat away of a pattern too fine for the search."""
-        yield from (match for match in self._found if match is not best)
+        yield from (m for m in self._found if self._apart_px(best, m.shift_px, m.factor) > self._unit_px)
         self._frames_unchecked += 1
         suspect = self._repetitive or best.coarse_support < best.support - 0.1
         if not suspect and self._frames_unchecked < _CHECK_EVERY:
@@ -241,5 +242,6 @@ class TwoFrameFlow:
             if repeat is not None:
                 self._frames_unchecked = _CHECK_EVERY
                 other = self._aligner.beside(best, repeat * 2**index)
-                if abs(other.shift_px - best.shift_px) > self._unit_px:
+                # One that slides back towards the best match speaks for it.
+                if abs(other.shift_px - best.shift_px) > 0.7 * abs(repeat) * 2**index:
                     yield other
