@@ -57,6 +57,18 @@ def test_without_live_every_frame_comes_and_the_source_ends():
     assert shots == [(number * 10**8, "file", (150, 200)) for number in range(200)]
 
 
+@pytest.mark.parametrize(("size", "warned"), [("160x120", False), ("160x160", True)])
+def test_a_size_of_another_shape_is_warned_of(caplog, size, warned):
+    list(
+        opened(
+            "gst:videotestsrc num-buffers=1 ! video/x-raw,width=320,height=240,pixel-aspect-ratio=1/1",
+            size=size,
+        ).shots()
+    )
+
+    assert ("stretched" in caplog.text) == warned
+
+
 def test_a_stored_pipeline_loops(tmp_path):
     pictures = [np.full((120, 160), level, np.uint8) for level in (10, 20)]
     shots = opened(png_pipeline(tmp_path, pictures), loop=True).shots()
@@ -151,7 +163,9 @@ def test_missing_gstreamer_names_its_packages(monkeypatch, tmp_path):
         opened("jetson:0")
 
 
-@pytest.mark.parametrize("properties", ["num-buffers=rtsp://me:hunter2@cam", "num-buffers=1 ! rtsp://me:hunter2@127.0.0.1"])
+@pytest.mark.parametrize(
+    "properties", ["num-buffers=rtsp://me:hunter2@cam", "num-buffers=1 ! rtsp://me:hunter2@127.0.0.1"]
+)
 def test_gstreamers_complaints_lose_their_passwords(properties):
     done = lobula("run", f"gst:videotestsrc {properties}", "--jsonl", "-")
 

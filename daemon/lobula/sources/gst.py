@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from lobula.sources.base import FIRST_FRAME_S, CameraError, ImagePool, Shot, Source, frame_time_ns
+from lobula.sources.base import FIRST_FRAME_S, CameraError, ImagePool, Shot, Source, frame_time_ns, warn_once
 from lobula.sources.child import Child, deadline, remaining
 from lobula.sources.clock import StreamClock
 from lobula.sources.raw import RawLayout
@@ -33,6 +33,7 @@ _STORED = re.compile(r"\b(\w*filesrc|splitmuxsrc|imagesequencesrc|dataurisrc|gio
 _APPSINK = re.compile(r"!\s*appsink\b[^!]*$")
 _CAPS = re.compile(r":lobula\.GstPad:src: caps = (video/x-raw.*)")
 _BUFFER = re.compile(r"chain +\*+ \(lobula:sink\) \((\d+) bytes,.*? pts: ?(?:(\d+):(\d+):(\d+)\.(\d{9}))?")
+_SQUARE_ENOUGH = 0.01
 _PARSED = "Setting pipeline to PAUSED"
 _UNPARSED = re.compile(r"(?:erroneous pipeline|pipeline could not be constructed): (.*?)\.?$")
 _REMEDIES = {
@@ -110,6 +111,8 @@ class _Pipeline:
         # GStreamer pads each row to four bytes.
         self._layout = RawLayout(size, layout.format, (layout.row_bytes + 3) // 4 * 4)
         self._pool = ImagePool((self._layout.frame_bytes,))
+        if abs(Fraction(fields.get("pixel-aspect-ratio", "1")) - 1) > _SQUARE_ENOUGH:
+            warn_once("the frames are stretched, which --fov cannot describe; change --size or calibrate")
         self.fps = float(Fraction(fields.get("framerate", "0"))) or None
 
 
