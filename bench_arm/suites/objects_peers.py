@@ -3,7 +3,8 @@
 The HOG detector is Dalal and Triggs's, with a linear SVM for each of 24 angles and three rounds of hard
 negatives. It has Lobula's scales, stride and suppression, and is given Lobula's estimate of each example's
 heading, which the labels lack. The published setting is the thesis's feature and Gaussian SVM on every window,
-without parts; the last column is what its search chose in each fold.
+without parts. It is slow, so it searches only the pictures that hold the class, which favours it. The last
+column is what its search chose in each fold.
 """
 
 from pathlib import Path
@@ -23,23 +24,14 @@ def _row(data: Path | None, label: str) -> list[object]:
     for seen, unseen in folds(scenes_of(data, label)):
         peer, thesis = train_hog(seen, label, _SEED), fit(seen, label, ObjectSettings(**THESIS), _SEED).whole
         hog += [(scene, peer.find(scene.frame)) for scene in unseen]
-        published += [(scene, thesis.find(scene.frame)) for scene in unseen]
+        published += [(scene, thesis.find(scene.frame)) for scene in unseen if len(scene.truth)]
         chosen.append(str(thesis.scan.regions.ratio or "halves"))
-    precisions = [
-        Scene.curve([pair for pair in results if len(pair[0].truth) or everywhere]).average_precision
-        for results in (hog, published)
-        for everywhere in (True, False)
-    ]
+    holders = [pair for pair in hog if len(pair[0].truth)]
+    precisions = [Scene.curve(results).average_precision for results in (hog, holders, published)]
     return [label, *precisions, ", ".join(chosen)]
 
 
 def run(data: Path | None) -> list[Table]:
-    header = [
-        "class",
-        "HOG",
-        "HOG, pictures with the class",
-        "published",
-        "published, pictures with the class",
-        "ratio of squares",
-    ]
+    some = "pictures with the class"
+    header = ["class", "HOG", f"HOG, {some}", f"published, {some}", "ratio of squares"]
     return [Table("Average precision.", header, [_row(data, label) for label in CLASSES])]

@@ -44,12 +44,16 @@ def _kernel_gain(rows: F32, sharpness: float) -> float:
     return float(np.sqrt(sharpness / max(rows.var(axis=0).sum(), 1e-12)))
 
 
-def fit_gaussian(positives: F32, negatives: F32, cost: float, sharpness: float) -> Gaussian:
+def fit_gaussian(
+    positives: F32, negatives: F32, cost: float, sharpness: float, balanced: bool = False
+) -> Gaussian:
+    """`balanced` gives the two classes equal weight, however many rows each has."""
     rows, signs = labelled(positives, negatives)
     gain = _kernel_gain(rows, sharpness)
     scaled = rows * np.float32(gain)
     # One matrix product is many times faster than libsvm's own kernel loop.
-    svm = SVC(C=cost, kernel="precomputed", tol=1e-2).fit(_kernel(scaled, scaled), signs)
+    svm = SVC(C=cost, kernel="precomputed", tol=1e-2, class_weight="balanced" if balanced else None)
+    svm.fit(_kernel(scaled, scaled), signs)
     vectors = np.ascontiguousarray(scaled[svm.support_].T)
     return Gaussian(vectors, svm.dual_coef_[0].astype(np.float32), float(svm.intercept_[0]), gain)
 

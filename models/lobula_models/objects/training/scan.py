@@ -47,7 +47,8 @@ def train_scan(
     def fit() -> Affine | Gaussian:
         if linear:
             return fitting.fit_linear(positives, negatives, _LINEAR_COST)
-        return fitting.fit_gaussian(positives, negatives, cost, sharpness)
+        # With so weak a feature, hard negatives would otherwise teach the SVM to refuse everything.
+        return fitting.fit_gaussian(positives, negatives, cost, sharpness, balanced=True)
 
     for _ in range(settings.rounds):
         hard = best_of(list(false_peaks(Scan(regions, fit(), -np.inf), scenes, sizes_px, budget, rng)), count)
