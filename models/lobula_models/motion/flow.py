@@ -14,6 +14,7 @@ from lobula_models.errors import InputError
 from lobula_models.frame import Frame, Size
 from lobula_models.motion.alignment import MIN_SUPPORT, Aligner, Match
 from lobula_models.motion.geometry import clear_share, coarse_level
+from lobula_models.motion.labels import rms_radius_px
 from lobula_models.motion.search import MAX_LOG_SCALE, MAX_SHIFT_SHARE, MAX_TURN_RAD, CoarseSearch
 
 # Without a lens the fit needs only some focal length, to keep its parameters of like size.
@@ -34,6 +35,9 @@ _AT_REST_PX = 0.5
 _MAX_ERROR_PX = 0.25
 _HALF_QUALITY_PX = 0.1
 _DOUBTFUL_PX = 0.09
+
+_Guess = tuple[float, complex, complex]
+"""A peak's height, its shift and its factor."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class TwoFrameFlow:
         if lens is not None and lens.size != size:
             raise InputError(f"the lens is for pictures of {lens.size}, not {size}; use `lens.resized(size)`")
         self._size, self._unit_px = size, max(size) / 320
-        self._radius_px = math.hypot(*size) / math.sqrt(12)
+        self._radius_px = rms_radius_px(size)
         window = clear_share(mask, size, self._coarse)
         self._crop = window.shape
         self._search, self._close_up = CoarseSearch(window), CoarseSearch(np.ones_like(window))
@@ -117,27 +121,33 @@ class TwoFrameFlow:
     def _look(self, expected: tuple[complex, complex] | None) -> None:
         """Fill `_found` with every motion that much of the view agrees with, at as little cost as will do."""
         self._found, self._guesses, self._repetitive = [], 0, False
-        faint: list[tuple[float, complex, complex]] = []
+        faint: list[_Guess] = []
         for factor in self._factors(expected):
-            peaks = self._search.shifts(factor)
-            for rank, (x, y, height) in enumerate(peaks):
-                is_rival = height > _RIVAL_PEAK * peaks[0][2]
-                self._repetitive |= rank > 0 and is_rival
-                if self._satisfied() and not is_rival and not (height > _FAINT_PEAK and self._doubtful()):
-                    break
-                shift_px = complex(x, y) * 2**self._coarse
-                if height > _CLEAR_PEAK or self._satisfied():
-                    self._try(shift_px, factor)
-                else:
-                    faint.append((height, shift_px, factor))
+            faint += self._try_peaks(factor)
             if self._satisfied():
                 faint.clear()
                 break
         if self._doubtful():
-            for guess in (expected, (0j, 1 + 0j)) if expected else ((0j, 1 + 0j),):
-                self._try(*guess)
+            if expected:
+                self._try(*expected)
+            self._try(0j, 1)
         for _, shift_px, factor in sorted(faint, key=lambda peak: -peak[0])[:_FAINT_GUESSES]:
             self._try(shift_px, factor)
+
+    def _try_peaks(self, factor: complex) -> list[_Guess]:
+        """Follow the clear peaks under one turn and scale, and the rivals of a match; gives those put off."""
+        faint, peaks = [], self._search.shifts(factor)
+        for rank, (x, y, height) in enumerate(peaks):
+            is_rival, satisfied = height > _RIVAL_PEAK * peaks[0][2], self._satisfied()
+            self._repetitive |= rank > 0 and is_rival
+            if satisfied and not is_rival and not (height > _FAINT_PEAK and self._doubtful()):
+                break
+            shift_px = complex(x, y) * 2**self._coarse
+            if satisfied or height > _CLEAR_PEAK:
+                self._try(shift_px, factor)
+            else:
+                faint.append((height, shift_px, factor))
+        return faint
 
     def _factors(self, expected: tuple[complex, complex] | None) -> Iterator[complex]:
         """Turns and scales to search under. One search tolerates about 3 degrees or 5%."""
@@ -189,17 +199,7 @@ class TwoFrameFlow:
         """The match that explains the view best. What is fixed in the picture yields to moving ground."""
         if len(self._found) > 1:
             moving = [m for m in self._found if not self._at_rest(m)]
-            self._found = [
-                m
-                for m in self._found
-                if not (
-                    self._at_rest(m)
-                    and any(
-                        other.support > m.support + 0.05 or np.mean(other.leads(m) > 0.3) > 0.35
-                        for other in moving
-                    )
-                )
-            ]
+            self._found = moving + [m for m in self._found if self._at_rest(m) and not _yields(m, moving)]
         best = None
         for match in self._found:
             if best is None or self._lead(match, best) > 0:
@@ -245,3 +245,10 @@ class TwoFrameFlow:
                 # One that slides back towards the best match speaks for it.
                 if abs(other.shift_px - best.shift_px) > 0.7 * abs(repeat) * 2**index:
                     yield other
+
+
+def _yields(fixed: Match, moving: list[Match]) -> bool:
+    """To a motion that more of the view supports, or that is clearly better in over a third of it."""
+    return any(
+        other.support > fixed.support + 0.05 or np.mean(other.leads(fixed) > 0.3) > 0.35 for other in moving
+    )

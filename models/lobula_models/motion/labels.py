@@ -49,6 +49,11 @@ class Manoeuvre:
 NO_MANOEUVRE = Manoeuvre(UNKNOWN, 0.0, None)
 
 
+def rms_radius_px(size: tuple[int, int]) -> float:
+    """How far a turn of one radian moves the average pixel."""
+    return math.hypot(*size) / math.sqrt(12)
+
+
 class Labeller:
     """Names image motion for one camera. Turn and scale count by how far they move the average pixel."""
 
@@ -56,7 +61,7 @@ class Labeller:
         self, size: tuple[int, int], camera: Camera = UNKNOWN_CAMERA, settings: MotionSettings = DEFAULTS
     ):
         self.width_px = size[0]
-        self._radius_widths = math.hypot(*size) / math.sqrt(12) / size[0]
+        self._radius_widths = rms_radius_px(size) / size[0]
         (forward_x, forward_y), (right_x, right_y) = camera.body_from_camera[:2, :2].tolist()
         self._body_axes = complex(forward_x, right_x), complex(forward_y, right_y)
         self._handedness = -1 if camera.mirrored else 1

@@ -17,6 +17,7 @@ from lobula_models.motion.labels import (
     Labeller,
     Manoeuvre,
     SteadyLabeller,
+    rms_radius_px,
 )
 from lobula_models.motion.model import Classifier, MotionModel
 from lobula_models.motion.result import EnergyResult, MotionResult, Point, Vector
@@ -48,7 +49,7 @@ class MotionStage:
         self.flow_only = False
         """While set, the energies are skipped and `energy.label` is `unknown`."""
         self._size, self._camera = size, camera
-        self._radius_px = math.hypot(*size) / math.sqrt(12)
+        self._radius_px = rms_radius_px(size)
         self._flow = TwoFrameFlow(size, camera.lens, mask)
         self._field = EnergyField(size, settings, mask)
         model = MotionModel.load(settings.model).mounted(camera)
@@ -64,10 +65,10 @@ class MotionStage:
         if quality < min(flow.quality, _MIN_RESTLESS_QUALITY):
             flow = replace(flow, quality=0.0, reason="restless_scene")
         seen = self._manoeuvre(flow, energy)
-        confidence = seen.margin * math.sqrt(quality or 1)
+        label, confidence = seen.label, seen.margin * (1.0 if flow.reason else math.sqrt(quality))
         # Only the energies know a user's own classes.
-        is_own = energy.label not in LABELS and energy.confidence > _SURE_ENERGY and flow.reason != "frozen"
-        label, confidence = (energy.label, energy.confidence) if is_own else (seen.label, confidence)
+        if energy.label not in LABELS and energy.confidence > _SURE_ENERGY and flow.reason != "frozen":
+            label, confidence = energy.label, energy.confidence
         if flow.reason:
             return MotionResult(label, confidence, seen.speed, 0.0, flow.reason, energy, flow.dt_s)
         ground = self._labeller.to_body(flow.flow_tan)

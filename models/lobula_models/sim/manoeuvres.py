@@ -10,7 +10,7 @@ import numpy as np
 from lobula_kernels.jit import U8
 from lobula_models.camera import Camera, Lens
 from lobula_models.frame import Size
-from lobula_models.motion.labels import LABELS, TRAVEL
+from lobula_models.motion.labels import LABELS, TRAVEL, rms_radius_px
 from lobula_models.sim import disturbances
 from lobula_models.sim.disturbances import Disturbance, Random
 from lobula_models.sim.pose import ImageMotion, Pose, View, image_motion
@@ -41,7 +41,7 @@ class Rates:
 
     @classmethod
     def of(cls, label: str, speed_px: float, size: Size, rng: Random) -> "Rates":
-        spiral = speed_px / (math.hypot(*size) / math.sqrt(12))
+        spiral = speed_px / rms_radius_px(size)
         if label in TRAVEL:
             heading_rad = TRAVEL.index(label) * math.pi / 4 + rng.uniform(-1, 1) * _HEADING_SCATTER_RAD
             return cls(cmath.rect(speed_px, heading_rad))
