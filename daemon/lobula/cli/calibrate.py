@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-HOVER_LIMIT_MS = 120
+HOVER_LIMIT_MS = 80
 """The longest delay at which the hover benchmark holds at 5 m on both autopilots."""
 
 _STEPS = """steps:
@@ -182,7 +182,7 @@ def _measure_lens(args: argparse.Namespace, config: Config, saved: "Calibration"
     print(f"reprojection {fit.reprojection_px:.2f} px over {fit.views} views")
     if views.coverage < ENOUGH_COVERAGE:
         log.warning("the board covered only %.0f%% of the picture; the rest is a guess", 100 * views.coverage)
-    return dataclasses.replace(saved, lens=fit.lens, reprojection_px=round(fit.reprojection_px, 3))
+    return dataclasses.replace(saved, lens=fit.lens, reprojection_px=round(fit.reprojection_px, 2))
 
 
 def _gather_rocking(args: argparse.Namespace, config: Config) -> "RockLog":
