@@ -44,7 +44,7 @@ def v4l2_shots(path: str, settings: SourceSettings) -> Iterator[Shot]:
         with contextlib.closing(Device(path)) as device:
             yield from _shots(device, path, settings)
     except OSError as error:
-        if error.errno == errno.ENOTTY:
+        if error.errno in (errno.ENOTTY, errno.ENOSYS):
             raise InputError(f"{path} is not a Video4Linux camera; see `ls /dev/video*`") from None
         raise CameraError(_REMEDIES.get(error.errno or 0, f"the driver says: {error.strerror}")) from None
 
