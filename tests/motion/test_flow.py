@@ -130,3 +130,13 @@ def test_bad_set_ups_are_refused(arguments, words):
 def test_a_frame_of_another_size_is_refused():
     with pytest.raises(InputError, match="set up for"):
         TwoFrameFlow(SIZE).step(FrameMaker((160, 120)).make(np.zeros((120, 160), np.uint8), 0))
+
+
+@pytest.mark.parametrize("period_px", [6.3, 9.0, 21.5])
+def test_tiles_stay_ambiguous_in_steady_flight(period_px):
+    rng, wave = np.random.default_rng(0), np.sin(2 * np.pi * np.arange(800) / period_px)
+    tiles = (128 + 60 * np.tanh(3 * np.outer(wave, wave))).astype(np.float32)
+    lights = views(rng, tiles, ImageMotion((7.3, -4.1), 0, 1), count=20)
+    assert not any(
+        result.quality for result in fly((noisy(rng, light), i * PERIOD_NS) for i, light in enumerate(lights))
+    )

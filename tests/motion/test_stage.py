@@ -175,3 +175,10 @@ def test_any_frames_and_times_give_plain_finite_and_repeatable_results():
         json.dumps(fields, allow_nan=False)
         assert (result.quality == 0) == (result.flow_px is None) == (result.reason is not None)
         assert 0 <= min(result.confidence, result.quality) <= max(result.confidence, result.quality) <= 1
+
+
+def test_serving_tracks_gives_the_same_flow_without_energies():
+    shots, stage, maker = list(flight("right").frames(range(8))), MotionStage(SIZE), FrameMaker(SIZE)
+    stage.serve_tracks_only()
+    result = [stage.step(maker.make(*shot)) for shot in shots][-1]
+    assert (result.flow_px, result.energy.label) == (fly(shots)[-1].flow_px, "unknown")

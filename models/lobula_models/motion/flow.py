@@ -78,7 +78,9 @@ class TwoFrameFlow:
         self._best_dt_s = 0.0
         self._found: list[Match] = []
         self._guesses = 0
-        self._repetitive = False
+        self._repetitive = self._repeats = self._trusted = False
+        self.checks_repeats = True
+        """Clear it to save time where a slip by one repeat of a fine pattern does no harm."""
         self._frames_unchecked = _CHECK_EVERY
 
     def step(self, frame: Frame) -> Flow:
@@ -94,12 +96,18 @@ class TwoFrameFlow:
             return Flow(0.0, "blank" if self._contrast < _BLANK_CONTRAST else "frozen", dt_s)
         self._advance(frame)
         self._aligner.begin(before, frame)
-        self._look(self._expected(dt_s))
+        expected = self._expected(dt_s)
+        self._look(expected)
         self._best, self._best_dt_s = self._choose(), dt_s
         if self._best is None:
             self._frames_unchecked = _CHECK_EVERY
             return Flow(0.0, "blank" if self._contrast < _BLANK_CONTRAST else "no_match", dt_s)
-        return self._report(self._best, dt_s)
+        steady = (
+            self._trusted and expected is not None and self._apart_px(self._best, *expected) < self._unit_px
+        )
+        flow = self._report(self._best, dt_s, steady)
+        self._trusted = flow.reason is None
+        return flow
 
     def rotation(self) -> tuple[float, ...]:
         """Of the last step, which must have had quality: radians about x, y and z, then standard errors."""
@@ -206,19 +214,19 @@ class TwoFrameFlow:
                 best = match
         return best
 
-    def _report(self, best: Match, dt_s: float) -> Flow:
-        reason = self._objection(best)
+    def _report(self, best: Match, dt_s: float, steady: bool) -> Flow:
+        reason = self._objection(best, steady)
         quality = 0.0 if reason else 1 / (1 + (best.error_px / (_HALF_QUALITY_PX * self._unit_px)) ** 2)
         scale, rotation_rad = cmath.polar(best.factor)
         flow_px, flow_tan = (best.shift_px.real, best.shift_px.imag), (best.warp.item(2), best.warp.item(5))
         return Flow(quality, reason, dt_s, flow_px, rotation_rad, scale, best.error_px, flow_tan)
 
-    def _objection(self, best: Match) -> str | None:
+    def _objection(self, best: Match, steady: bool) -> str | None:
         spiral, shift_px = cmath.log(best.factor), max(abs(best.shift_px.real), abs(best.shift_px.imag))
         reach_px = MAX_SHIFT_SHARE * max(self._size)
         if max(shift_px / reach_px, abs(spiral.real) / MAX_LOG_SCALE, abs(spiral.imag) / MAX_TURN_RAD) > 1.1:
             return "out_of_range"
-        if best.aperture < _MIN_APERTURE or any(self._contested(best, m) for m in self._rivals(best)):
+        if best.aperture < _MIN_APERTURE or any(self._contested(best, m) for m in self._rivals(best, steady)):
             return "ambiguous"
         if best.error_px > _MAX_ERROR_PX * self._unit_px:
             return "weak_texture"
@@ -226,21 +234,23 @@ class TwoFrameFlow:
             return "fixed_pattern"
         return None
 
-    def _rivals(self, best: Match) -> Iterator[Match]:
+    def _rivals(self, best: Match, steady: bool) -> Iterator[Match]:
         """The other matches; then, now and again, one repeat away of a pattern too fine for the search."""
         yield from (m for m in self._found if self._apart_px(best, m.shift_px, m.factor) > self._unit_px)
         self._frames_unchecked += 1
         suspect = self._repetitive or best.coarse_support < best.support - 0.1
-        if not suspect and self._frames_unchecked < _CHECK_EVERY:
+        # A motion that carries on from a trusted one has not slipped by a repeat.
+        due = self._frames_unchecked >= _CHECK_EVERY or (not steady and (suspect or self._repeats))
+        if not (due and self.checks_repeats):
             return
-        self._frames_unchecked = 0
+        self._frames_unchecked, self._repeats = 0, False
         height, width = self._crop
         for index in range(self._coarse - 1, max(self._coarse - 3, -1), -1):
             level = self._frames[-1].levels[index]
             top, left = (level.shape[0] - height) // 2, (level.shape[1] - width) // 2
             repeat = self._close_up.repeat(level[top : top + height, left : left + width].astype(np.float32))
             if repeat is not None:
-                self._frames_unchecked = _CHECK_EVERY
+                self._repeats = True
                 other = self._aligner.beside(best, repeat * 2**index)
                 # One that slides back towards the best match speaks for it.
                 if abs(other.shift_px - best.shift_px) > 0.7 * abs(repeat) * 2**index:

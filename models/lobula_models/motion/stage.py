@@ -58,6 +58,10 @@ class MotionStage:
         self._steady = SteadyLabeller(self._labeller)
         self._lost_frames = 0
 
+    def serve_tracks_only(self) -> None:
+        """For a tracker's registration, never for an autopilot: no energies and no look for fine repeats."""
+        self.flow_only, self._flow.checks_repeats = True, False
+
     def step(self, frame: Frame) -> MotionResult:
         flow = self._flow.step(frame)
         energy = self._energy(frame)
