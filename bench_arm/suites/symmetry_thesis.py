@@ -8,50 +8,27 @@ the threshold where 5% of the whole backgrounds have a detection. See
 [the thesis's method](symmetry-thesis.md) for the differences.
 """
 
-import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from bench_arm.harness import Table, dataset
+from bench_arm import photographs
+from bench_arm.harness import Table
 from bench_arm.peers.loy_eklundh import LoyEklundh
-from lobula.pictures import list_pictures, read_picture
 from lobula_kernels.jit import U8
-from lobula_models.frame import still_frame, to_gray
+from lobula_models.frame import still_frame
 from lobula_models.symmetry.abstractions import ABSTRACTIONS
 from lobula_models.symmetry.roc import Roc
 from lobula_models.symmetry.thesis_model import THING_SHARE, ThesisModel
 from lobula_models.symmetry.thesis_search import FilterSearch
 from lobula_models.symmetry.thesis_table import PUBLISHED_AUC, graded_scores, mean_complexity, split
-from lobula_models.symmetry.thesis_training import FALSE_SHARE, FILTERS, as_crop, synthesise
+from lobula_models.symmetry.thesis_training import FILTERS, as_crop, synthesise
 
 SEED = 5
 PUBLISHED_COMPLEXITY = (0.9640, 0.9103, 0.8622, 0.4902)
-
-
-class _Bloom(NamedTuple):
-    picture: U8
-    x: float
-    y: float
-    radius: float
-
-
-def _blooms(folder: Path) -> list[_Bloom]:
-    images, regions = (
-        list(csv.DictReader((folder / name).read_text().splitlines())) for name in ("images.csv", "regions.csv")
-    )
-    wanted = {row["file"] for row in images if row["single_round"] == "1" and row["symmetry"] == "radial"}
-    return [
-        _Bloom(
-            to_gray(read_picture(folder / row["file"])), *(float(row[key]) for key in ("cx", "cy", "radius"))
-        )
-        for row in regions
-        if row["file"] in wanted and row["rank"] == "0"
-    ]
 
 
 def _crop(picture: U8, x: float, y: float, side: float) -> U8:
@@ -77,25 +54,17 @@ def _auc_table(training: Sequence[U8], positives: Sequence[U8], negatives: Seque
     return Table(caption, ["filter", "trained on", "tested on G", "S", "E", "B"], rows)
 
 
-def _found(search: Callable[[U8], Sequence], blooms: Sequence[_Bloom], grounds: Sequence[U8]) -> str:
-    def hit_score(bloom: _Bloom) -> float:
-        best = search(bloom.picture)[:1]
-        near = best and np.hypot(best[0].x - bloom.x, best[0].y - bloom.y) <= 0.35 * bloom.radius
-        return best[0].score if near else -1.0
-
-    false = [max((each.score for each in search(ground)), default=0.0) for ground in grounds]
-    return f"{Roc.of([hit_score(bloom) for bloom in blooms], false).at(FALSE_SHARE)[1]:.0%}"
-
-
-def _published(model: ThesisModel) -> Callable[[U8], Sequence]:
+def _published(model: ThesisModel) -> photographs.Search:
     search = FilterSearch(model)
     return lambda picture: search.peaks(still_frame(picture))
 
 
 def run(data: Path | None) -> list[Table]:
-    blooms, rng = _blooms(dataset(data, "flowers")), np.random.default_rng(SEED)
-    grounds = [to_gray(read_picture(path)) for path in list_pictures(dataset(data, "backgrounds/images"))]
-    crops = [_crop(picture, x, y, 2 * radius / THING_SHARE) for picture, x, y, radius in blooms]
+    blooms, rng = photographs.flowers(data), np.random.default_rng(SEED)
+    grounds = photographs.backgrounds(data)
+    crops = [
+        _crop(bloom.gray, x, y, 2 * radius / THING_SHARE) for bloom in blooms for x, y, radius in bloom.things
+    ]
     trained, tested = split(len(blooms), SEED)
     training = [crops[index] for index in trained]
     searches = {
@@ -104,6 +73,11 @@ def run(data: Path | None) -> list[Table]:
         ),
         "MACH, as shipped (generated flowers)": _published(ThesisModel.load()),
         "Loy and Eklundh": LoyEklundh().rotations,
+    }
+    shown = [blooms[index] for index in tested]
+    shares = {
+        name: photographs.found(search, shown, photographs.best_scores(search, grounds))
+        for name, search in searches.items()
     }
     complexity = zip(mean_complexity(crops).items(), PUBLISHED_COMPLEXITY, strict=True)
     return [
@@ -116,9 +90,6 @@ def run(data: Path | None) -> list[Table]:
         Table(
             "Whole pictures. The thesis found 90% of centred crops at 5% false.",
             ["detector", "flowers found"],
-            [
-                [name, _found(search, [blooms[index] for index in tested], grounds)]
-                for name, search in searches.items()
-            ],
+            [[name, f"{share:.0%}"] for name, share in shares.items()],
         ),
     ]

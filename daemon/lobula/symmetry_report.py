@@ -19,9 +19,10 @@ from lobula_models.errors import InputError
 from lobula_models.symmetry import thesis_table
 from lobula_models.symmetry.abstractions import ABSTRACTIONS
 from lobula_models.symmetry.generators.clutter import draw_clutter
+from lobula_models.symmetry.model import FALSE_SHARE
 from lobula_models.symmetry.roc import Roc
 from lobula_models.symmetry.thesis_table import PUBLISHED_AUC, Trial, initials
-from lobula_models.symmetry.thesis_training import FALSE_SHARE, FILTERS, as_crop, generated_flowers
+from lobula_models.symmetry.thesis_training import FILTERS, as_crop, generated_flowers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

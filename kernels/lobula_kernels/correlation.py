@@ -44,7 +44,7 @@ class CorrelationBank:
         self.channels: Array = self._source.space
         self.responses: Array = self._result.space
 
-        used = templates.any(axis=(2, 3))
+        used = np.asarray(templates.any(axis=(2, 3)))
         used[:, 0] |= ~used.any(axis=1)  # The inverse transform leaves rubbish in an output never written.
         self._routes = np.ascontiguousarray(np.argwhere(used), np.int64)
         padded = np.zeros((len(self._routes), *shape), np.complex64)

@@ -46,7 +46,12 @@ def _directions(outward: F32, turning: F32) -> tuple[float, float, float, float]
         cos2 += real * _COS2[j] - imag * _SIN2[j]
         sin2 += real * _SIN2[j] + imag * _COS2[j]
     share = 1 / outward.size
-    return energy * share, roundness * share, abs(twist) * share, math.sqrt(cos2**2 + sin2**2) * share
+    return (
+        float(energy) * share,
+        float(roundness) * share,
+        abs(float(twist)) * share,
+        math.sqrt(cos2**2 + sin2**2) * share,
+    )
 
 
 @leaf
@@ -60,8 +65,8 @@ def _tones(grey: F32, outward: F32, turning: F32) -> tuple[float, float, float, 
         across += outward[j] * _COS[j] - turning[j] * _SIN[j]
         down += outward[j] * _SIN[j] + turning[j] * _COS[j]
     share = 1 / grey.size
-    deviation = math.sqrt(max(squares * share - (total * share) ** 2, 0.0))
-    return grey[0] + total * share, deviation, rise * share, math.sqrt(across**2 + down**2) * share
+    deviation = math.sqrt(max(float(squares * share - (total * share) ** 2), 0.0))
+    return grey[0] + total * share, deviation, float(rise) * share, math.sqrt(across**2 + down**2) * share
 
 
 @leaf
@@ -171,6 +176,9 @@ def _band_measures(look: F32, bands: F32) -> float:
     contrast = math.sqrt(variance + 9)
     for band in range(_BANDS):
         bands[band, 0], bands[band, 1] = (bands[band, 0] - mean) / contrast, bands[band, 1] / contrast
+        # Roots tell faint marks from none, even beside a strong edge.
+        for measure in (1, 4, 8):
+            bands[band, measure] = math.sqrt(bands[band, measure])
     return contrast
 
 

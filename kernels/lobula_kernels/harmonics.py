@@ -28,7 +28,7 @@ _SCAN_TURNS = np.exp(2j * np.pi * np.arange(_SCAN) / _SCAN)
 
 @helper
 def _match(power: Array, order: int) -> float:
-    """The mean correlation with the copies turned by each step of `order`, from a power spectrum that sums to 1."""
+    """The mean correlation with the copies turned by each step of `order`, from powers that sum to 1."""
     share = 0.0
     for harmonic in range(order, power.size, order):
         share += power[harmonic]
@@ -68,7 +68,7 @@ def _transform(grey: F32, spectrum: C64) -> float:
 
 @helper
 def _best_turn(terms: Array, step: int) -> tuple[float, float]:
-    """The phase that maximises the real part of the sum of terms[k * step] * e^(i k phase), and that maximum."""
+    """The phase that maximises Re(sum of terms[k * step] * e^(i k phase)), and that maximum."""
     last, sums = (terms.size - 1) // step, np.empty(_SCAN)
     for place in range(_SCAN):
         total = 0j
@@ -137,7 +137,7 @@ def describe(look: F32, spectrum: C64) -> tuple[int, float, float, float]:
 
 @kernel("f8(c8[:, ::1], c8[:, ::1], i8, f8)")
 def turn_from(spectrum: C64, reference: C64, order: int, expected_rad: float) -> float:
-    """How far `spectrum` is turned from `reference`: of the angles that look alike, the nearest to that expected.
+    """How far `spectrum` is turned from `reference`: of the angles that look alike, the nearest expected.
 
     The reference takes on a little of the new view, so that it follows slow changes without drifting quickly.
     NaN if nothing in the view shows an angle.

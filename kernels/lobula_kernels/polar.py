@@ -29,7 +29,8 @@ SOFTNESS, INSIDE = range(2)
 """Notes kept in ring 0 of `OUTWARD`: the gradient below which directions fade, and the share in view."""
 FOLLOW, HIGHER, EVEN_OUT, ROUND_OFF, GUESS = range(5)
 """Plans for `align`: match turned copies from where the pose is; the same for orders from 3 up; that, after
-stretching until no direction prevails; the first, after making outlines round; or the first, after trying both."""
+stretching until no direction prevails; the first, after making outlines round; or the first, after trying
+both of those stretches and keeping any that helps."""
 
 _TURN = np.arange(ANGLES) * (2 * np.pi / ANGLES)
 _COS, _SIN = np.cos(_TURN).astype(np.float32), np.sin(_TURN).astype(np.float32)
@@ -97,12 +98,12 @@ def _fetch(gray: U8, flat: F32, table: I64, level: int, at: Array, corners: F32)
 
 
 @helper
-def _sample(gray: U8, flat: F32, table: I64, pose: F32, radii: F32, out: F32, seen: F32) -> None:
+def _sample(gray: U8, flat: F32, table: I64, pose: F32, out: F32, seen: F32) -> None:
     level, angles = _level_for(pose, table), out.shape[1]
     at, parts = np.empty(angles, np.uint32), np.empty((3, angles), np.float32)
     corners = np.empty((4, angles), np.float32)
-    for ring in range(radii.size):
-        _places(pose, radii[ring], level, table, at, parts)
+    for ring in range(RINGS):
+        _places(pose, _RADII[ring], level, table, at, parts)
         _fetch(gray, flat, table, level, at, corners)
         for j in range(angles):
             upper = corners[0, j] + parts[0, j] * (corners[1, j] - corners[0, j])
@@ -110,20 +111,10 @@ def _sample(gray: U8, flat: F32, table: I64, pose: F32, radii: F32, out: F32, se
             out[ring, j], seen[ring, j] = upper + parts[1, j] * (lower - upper), parts[2, j]
 
 
-@kernel(f"void({_PYRAMID}, f4[:, ::1], f4[::1], f4[:, :, ::1])")
-def sample(gray: U8, flat: F32, table: I64, poses: F32, radii: F32, out: F32) -> None:
-    """Grey levels on rings of these radii, for each pose. Past the picture's edge, those of the edge."""
-    if poses.shape[1] != 8 or out.shape != (poses.shape[0], radii.size, ANGLES) or min(gray.shape) < 2:
-        raise ValueError("the buffers do not fit the poses")
-    seen = np.empty(out.shape[1:], np.float32)
-    for index in range(poses.shape[0]):
-        _sample(gray, flat, table, poses[index], radii, out[index], seen)
-
-
 @helper
 def _look(gray: U8, flat: F32, table: I64, pose: F32, look: F32) -> None:
     """Fill every plane but `FINE`. The rings are worked on as one long row, which vectorises best."""
-    _sample(gray, flat, table, pose, _RADII, look[GREY], look[LENGTH])
+    _sample(gray, flat, table, pose, look[GREY], look[LENGTH])
     grey, length = look[GREY].reshape(-1), look[LENGTH].reshape(-1)[ANGLES:-ANGLES]
     outward, turning = look[OUTWARD].reshape(-1)[ANGLES:], look[TURNING].reshape(-1)[ANGLES:]
     outer, before, after = grey[2 * ANGLES :], grey[ANGLES - 1 :], grey[ANGLES + 1 :]
@@ -138,7 +129,7 @@ def _look(gray: U8, flat: F32, table: I64, pose: F32, look: F32) -> None:
         turning[k] *= _TURNING_GAIN[k] * length[k]
         total += abs(outward[k]) + abs(turning[k])
         seen += length[k]
-    softness = np.float32(3 + 0.4 * total / max(seen, 1))
+    softness = np.float32(2 + 0.7 * total / max(float(seen), 1.0))
     for k in range(length.size):
         length[k] = np.sqrt(outward[k] * outward[k] + turning[k] * turning[k] + softness * softness)
         gain = _ONE / length[k]
@@ -215,7 +206,7 @@ def _likeness(look: F32, lowest_order: int) -> tuple[float, int]:
             same_way += along
             same_line += along * along - across * across
         # Any straight texture lies along itself after half a turn, and any slanted thing of even order too.
-        match = (0.85 * same_way if order == 2 else 0.8 * same_way + 0.25 * same_line) / energy
+        match = float((0.85 * same_way if order == 2 else 0.8 * same_way + 0.25 * same_line) / energy)
         mean += match / (MAX_ORDER - 1)
         if match > best:
             best, best_order = match, order

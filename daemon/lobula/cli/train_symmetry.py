@@ -3,6 +3,7 @@ one picture of a landing pad, seen square on: a model of that pad. From nothing:
 
 import argparse
 import logging
+import os
 from pathlib import Path
 
 from lobula.cli.options import add_config_options, load
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _pictures_in(folder: Path) -> list[Path]:
     from lobula.pictures import list_pictures
 
-    paths = list_pictures(folder)
+    paths = [folder] if folder.is_file() else list_pictures(folder)
     if not paths:
         raise InputError(f"{folder} holds no pictures; give a folder of JPEG or PNG files")
     if len(paths) > MAX_PICTURES:
@@ -41,18 +42,18 @@ def _pictures_in(folder: Path) -> list[Path]:
     return paths
 
 
-def _check(args: argparse.Namespace) -> None:
+def _check(args: argparse.Namespace, for_pad: bool) -> None:
     if args.seed < 0:
         raise InputError(f"--seed is {args.seed}; give 0 or more")
     if not 0.01 <= args.effort <= 5:
         raise InputError(f"--effort is {args.effort}; give a value from 0.01 to 5")
-    if args.out.is_dir() or not args.out.parent.is_dir():
-        raise InputError(f"cannot write {args.out}; give a file name in a folder that exists")
+    if args.out.is_dir() or not os.access(args.out.parent, os.W_OK):
+        raise InputError(f"cannot write {args.out}; give --out a file in a folder that exists and is writable")
     if args.examples and not args.examples.exists():
         raise InputError(f"there is no {args.examples}; give a folder of crops or one picture of a pad")
     if args.examples and args.out.exists() and args.out.samefile(args.examples):
         raise InputError(f"--out would replace the picture {args.examples}; give another name")
-    if args.negatives and not (args.examples and args.examples.is_dir()):
+    if args.negatives and (for_pad or not args.examples):
         raise InputError("--negatives goes with a folder of crops; give one, or leave it out")
 
 
@@ -90,8 +91,10 @@ def _train_detector(args: argparse.Namespace, settings: SymmetrySettings) -> Non
 
 def run(args: argparse.Namespace) -> int:
     settings = load(args).symmetry
-    _check(args)
-    if args.examples and not args.examples.is_dir():
+    # The thesis's filter can be trained on one picture, by turning it.
+    for_pad = bool(args.examples) and not args.examples.is_dir() and settings.method != "thesis"
+    _check(args, for_pad)
+    if for_pad:
         _train_pad(args)
     else:
         _train_detector(args, settings)

@@ -11,12 +11,12 @@ from lobula_kernels import pyramid
 from lobula_kernels.jit import I64
 from lobula_kernels.rings import FINEST_LEVEL, REACH
 from lobula_models.frame import Size
+from lobula_models.symmetry.settings import SMALLEST_PX
 
 Piece = tuple[int, int, int, int, int]
 """Level, left, top, width and height."""
 Shape = tuple[int, int]
 
-SMALLEST_PX = 20
 STILL_SHAPE = (128, 160)
 # FFTW has one straight-line routine for each of these heights, which makes it twice as quick as for others.
 _HEIGHTS = (32, 64, 128)

@@ -61,7 +61,7 @@ class Symmetry:
         return Detection(x, y, self.radius, score, self.order, self.mirror_axes_rad, angle_rad, track_id)
 
     def merit(self) -> float:
-        """A slant hides symmetry, but seldom makes any: of readings that fit alike, the richer is the likelier."""
+        """A slant hides symmetry, but seldom makes any: of readings that fit alike, the richer wins."""
         _, _, a, b, c, d, _, _ = self.pose
         stretch = math.hypot(a - d, b + c) / self.radius
         richness = 0.1 * (self.order not in (1, 2)) + 0.04 * (self.order == 2 and self.mirrored)

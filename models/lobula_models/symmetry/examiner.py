@@ -43,7 +43,7 @@ class Looks:
 
 
 class Examiner:
-    """The work of one call is capped by the numbers of `peaks`, of `fresh` poses aligned and of `known` ones."""
+    """One call's work is capped by the numbers of `peaks`, of `fresh` poses aligned and of `known` ones."""
 
     def __init__(self, screen: Network, verifier: Network, peaks: int, fresh: int, known: int = 0) -> None:
         self._fresh = fresh

@@ -1,16 +1,20 @@
 """From verified poses to distinct things."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from lobula_models.frame import Size
 from lobula_models.pad.result import Sighting
 from lobula_models.symmetry.examiner import Looks
 from lobula_models.symmetry.result import Detection
 
 _MAX_GROWTH = 0.5
-# A part, such as one dot of a pattern, must be this much likelier than the whole to be reported instead.
-_PART_ODDS = 6.0
+_LEAST_RADIUS_PX = 3
+# A part, such as one dot of a pattern, is reported in place of the whole only if it is this much likelier and
+# the whole is not sure.
+_PART_ODDS = 2.0
+_SURE_ODDS = 4.0
 _LOYALTY_ODDS = 2.0
 
 
@@ -40,20 +44,31 @@ def growth_of(verdict: float) -> float:
     return math.exp(min(max(verdict, -_MAX_GROWTH), _MAX_GROWTH))
 
 
-def distinct(aligned: Looks, lowest_odds: float, taken: Sequence[Region], known: int = 0) -> list[Finding]:
-    """One finding for each thing that is not `taken`, best first. The first `known` rows win close calls."""
-    found = []
+def _plausible(aligned: Looks, lowest_odds: float, size: Size) -> Iterator[Finding]:
+    """Whatever the threshold, a pose that has slid out of the picture or shrunk to nothing is not a thing."""
     for row, (odds, log_growth) in enumerate(aligned.verdicts[: aligned.count].tolist()):
         if odds >= lowest_odds:
             x, y, a, b, c, d, _, _ = aligned.poses[row].tolist()
             growth = growth_of(log_growth)
-            found.append(Finding(row, x, y, math.sqrt(a * d - b * c) * growth, odds, growth))
+            radius = math.sqrt(a * d - b * c) * growth
+            outside_px = max(-x, -y, x - size[0], y - size[1])
+            if _LEAST_RADIUS_PX < radius < max(size) and outside_px < radius / 2:
+                yield Finding(row, x, y, radius, odds, growth)
+
+
+def distinct(
+    aligned: Looks, lowest_odds: float, size: Size, taken: Sequence[Region], known: int = 0
+) -> list[Finding]:
+    """One finding for each thing that is not `taken`, best first. The first `known` rows win close calls."""
+    found = _plausible(aligned, lowest_odds, size)
     kept: list[Finding] = []
     for new in sorted(found, key=lambda finding: -finding.odds - _LOYALTY_ODDS * (finding.row < known)):
         if any(within(new, other) for other in (*taken, *kept)):
             continue
-        parts = [part for part in kept if within(part, new) and part.odds < max(new.odds, 0) + _PART_ODDS]
-        if parts and new.odds > 0:
+        parts = [
+            part for part in kept if within(part, new) and new.odds > min(part.odds - _PART_ODDS, _SURE_ODDS)
+        ]
+        if parts:
             new.odds = parts[0].odds
             kept = [new if other is parts[0] else other for other in kept if other not in parts[1:]]
         else:

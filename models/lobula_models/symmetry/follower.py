@@ -9,7 +9,7 @@ from lobula_kernels import polar
 from lobula_models.frame import Frame, Size
 from lobula_models.pad.result import Sighting
 from lobula_models.symmetry import findings
-from lobula_models.symmetry.canvas import SMALLEST_PX, finest_level, lay_out_quarters, level_shapes
+from lobula_models.symmetry.canvas import finest_level, lay_out_quarters, level_shapes
 from lobula_models.symmetry.description import Describer, Symmetry
 from lobula_models.symmetry.examiner import Examiner, Looks
 from lobula_models.symmetry.findings import Finding, Region
@@ -23,7 +23,6 @@ _PEAKS = 14
 _WEAKEST_PEAK = -3.0
 _ALIGNED = 3
 _RECONSIDER_STEPS = 16
-_FULL_DETAIL_PIXELS = 800 * 600
 _FULL_FILTER_CELLS = 100 * 75
 # A thing this far over the threshold does not just fade: if it is missed, it has jumped.
 _SURE_ODDS = 1.5
@@ -37,12 +36,6 @@ _NEARBY = np.array(
 )
 
 
-def _affordable_px(size: Size) -> int:
-    """The smallest thing that can be searched for without more work than at 800x600."""
-    halvings = math.ceil(math.log(size[0] * size[1] / _FULL_DETAIL_PIXELS, 4))
-    return SMALLEST_PX << max(halvings, 0)
-
-
 class RingFollower:
     """Call `search`, then `follow`, once for each frame."""
 
@@ -51,7 +44,7 @@ class RingFollower:
     ) -> None:
         self._most, self._new_id = settings.max_detections, new_id
         self._lowest_odds = model.lowest_odds(settings.threshold)
-        levels = level_shapes(size, finest_level(settings.smallest_px or _affordable_px(size)))
+        levels = level_shapes(size, finest_level(settings.smallest_in_video_px(size)))
         large = {level: shape for level, shape in levels.items() if shape[0] * shape[1] > _FULL_FILTER_CELLS}
         small = {level: shape for level, shape in levels.items() if level not in large}
         self._searches = []
@@ -84,7 +77,7 @@ class RingFollower:
             aligned.poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
             aligned.plans[row] = polar.FOLLOW if track.order in (1, 2) else polar.HIGHER
         self._examiner.examine(frame, self._peaks.rows, len(tracks))
-        found = findings.distinct(aligned, self._lowest_odds, pads, len(tracks))[: self._most]
+        found = findings.distinct(aligned, self._lowest_odds, frame.size, pads, len(tracks))[: self._most]
         if not found and not tracks:
             return []
         rows = {finding.row for finding in found}
@@ -114,7 +107,7 @@ class RingFollower:
         peaks = np.full((len(places_px), 3), track.radius, np.float32)
         peaks[:, 0], peaks[:, 1] = places_px.real, places_px.imag
         aligned = self._second_try.examine(frame, peaks)
-        found = findings.distinct(aligned, self._lowest_odds, taken)
+        found = findings.distinct(aligned, self._lowest_odds, frame.size, taken)
         return [self._found(frame, aligned, finding, unseen) for finding in found[:1]]
 
     def _sighted(self, frame: Frame, aligned: Looks, finding: Finding, track: Track) -> Detection:

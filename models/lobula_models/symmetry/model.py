@@ -14,6 +14,8 @@ from lobula_models.symmetry.settings import SymmetrySettings
 
 KIND = "symmetry"
 VERSION = 1
+FALSE_SHARE = 0.05
+"""A learnt threshold lets this share of the pictures without the thing have a detection."""
 _INPUTS = {"proposer": FULL.inputs, "quick_proposer": QUICK.inputs, "screen": FEATURES, "verifier": FEATURES}
 # Scores stay short of 1 over the whole range of log odds, so that they still rank when rounded.
 _ODDS_PER_UNIT = 4.0
@@ -31,7 +33,7 @@ class SymmetryModel:
     quick_proposer: Network
     """The same from the smaller set of filters."""
     screen: Network
-    """From a first look at a peak: the log odds that it is worth aligning, and the log of its radius's error."""
+    """From a first look at a peak: the log odds that it is worth aligning, and the log of its growth."""
     verifier: Network
     """The same from an aligned look: the log odds that are reported."""
     threshold: float

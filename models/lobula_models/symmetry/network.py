@@ -41,18 +41,27 @@ class Lessons:
     weights: F32
 
 
+def _first_layers(start: Network | int, mean: F32, spread: F32, rng: np.random.Generator) -> tuple[F32, F32]:
+    """For inputs that have been standardised."""
+    if isinstance(start, Network):
+        weights, bias = start.hidden[:, :-1], start.hidden[:, -1]
+        return np.column_stack([weights * spread, bias + weights @ mean]), start.heads.copy()
+    hidden = rng.standard_normal((start, len(mean) + 1), np.float32) / np.float32(len(mean) ** 0.5)
+    return hidden, np.float32(0.1) * rng.standard_normal((HEADS, start + 1), np.float32)
+
+
 def fit(
     lessons: Lessons,
     rng: np.random.Generator,
-    units: int,
+    start: Network | int,
     steps: int,
     chances: tuple[bool, bool],
     noise: float = 0.0,
     decay: float = 0.02,
-    start: Network | None = None,
 ) -> Network:
-    """Adam. A head marked in `chances` learns log odds by cross-entropy, another a number by least squares.
+    """Adam, from an earlier network or from a number of hidden units.
 
+    A head marked in `chances` learns log odds by cross-entropy, another a number by least squares.
     `noise`, in deviations of each input, keeps the network from leaning on details that only generated
     pictures have. scikit-learn's networks cannot mix the two kinds of head, or leave one out of an example.
     """
@@ -60,13 +69,7 @@ def fit(
     inputs = np.column_stack([(lessons.inputs - mean) / spread, np.ones(len(lessons.inputs), np.float32)])
     jitter = noise * rng.standard_normal((64 * _BATCH, inputs.shape[1]), np.float32)
     jitter[:, -1] = 0
-    hidden = rng.standard_normal((units, inputs.shape[1]), np.float32) / np.float32(inputs.shape[1] ** 0.5)
-    heads = 0.1 * rng.standard_normal((HEADS, units + 1), np.float32)
-    if start:
-        hidden = np.column_stack(
-            [start.hidden[:, :-1] * spread, start.hidden[:, -1] + start.hidden[:, :-1] @ mean]
-        )
-        heads = start.heads.copy()
+    hidden, heads = _first_layers(start, mean, spread, rng)
     moments = [np.zeros((2, *layer.shape), np.float32) for layer in (hidden, heads)]
     active = np.ones((_BATCH, len(hidden) + 1), np.float32)
     for step in range(steps):

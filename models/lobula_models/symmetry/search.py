@@ -88,7 +88,7 @@ QUICK = Filters(
 class Peaks:
     """`rows` of (x, y, radius, strength), strongest first; unused ones have a radius of 0."""
 
-    def __init__(self, room: int, weakest: float = -6.0) -> None:
+    def __init__(self, room: int, weakest: float = -7.0) -> None:
         self._none = np.tile(np.array([0, 0, 0, weakest], np.float32), (room, 1))
         self.rows: F32 = self._none.copy()
 

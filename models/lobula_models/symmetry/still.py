@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lobula_kernels.jit import U8
 from lobula_models.camera import Camera
-from lobula_models.frame import Frame
+from lobula_models.frame import Frame, still_frame
 from lobula_models.pad.finder import PadFinder
 from lobula_models.pad.result import Sighting
 from lobula_models.pad.settings import PadSettings
 from lobula_models.symmetry import findings
-from lobula_models.symmetry.canvas import SMALLEST_PX, STILL_SHAPE, finest_level, lay_out_whole
+from lobula_models.symmetry.canvas import STILL_SHAPE, finest_level, lay_out_whole
 from lobula_models.symmetry.description import Describer
 from lobula_models.symmetry.examiner import Examiner
 from lobula_models.symmetry.model import SymmetryModel, ring_model, score_of, wants_thesis
 from lobula_models.symmetry.result import Detection
 from lobula_models.symmetry.search import FULL, Peaks, RingSearch
-from lobula_models.symmetry.settings import SymmetrySettings
+from lobula_models.symmetry.settings import SMALLEST_PX, SymmetrySettings
 
 _PEAKS = 160
 _ALIGNED = 24
@@ -35,7 +36,7 @@ def reported(pads: Sequence[Sighting], others: list[Detection], camera: Camera) 
 
 
 class RingDetector:
-    """The ring detector on whole pictures. Call `search`, then `verify`, for each."""
+    """The ring detector on whole pictures. The pad's recogniser comes between `search` and `verify`."""
 
     def __init__(self, settings: SymmetrySettings, model: SymmetryModel) -> None:
         self._most, self._lowest_odds = settings.max_detections, model.lowest_odds(settings.threshold)
@@ -47,6 +48,12 @@ class RingDetector:
         )
         self._describer = Describer(model.verifier)
 
+    def detect(self, picture: U8) -> list[Detection]:
+        """Both steps, with no regard to pads."""
+        frame = still_frame(picture)
+        self.search(frame)
+        return self.verify(frame)
+
     def search(self, frame: Frame) -> Peaks:
         self._peaks.clear()
         self._search.add_peaks(frame, lay_out_whole(frame.size, self._finest), self._peaks)
@@ -55,7 +62,7 @@ class RingDetector:
     def verify(self, frame: Frame, pads: Sequence[Sighting] = ()) -> list[Detection]:
         """Everything in view but the `pads`, best first."""
         aligned, found = self._examiner.examine(frame, self._peaks.rows), []
-        for finding in findings.distinct(aligned, self._lowest_odds, pads)[: self._most]:
+        for finding in findings.distinct(aligned, self._lowest_odds, frame.size, pads)[: self._most]:
             symmetry = self._describer.describe(frame, aligned, finding)
             found.append(symmetry.detection(score_of(finding.odds), symmetry.in_picture(symmetry.axis_rad)))
         return found

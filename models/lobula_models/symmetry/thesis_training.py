@@ -19,6 +19,7 @@ from lobula_models.symmetry.abstractions import ABSTRACTIONS
 from lobula_models.symmetry.generators.clutter import draw_clutter
 from lobula_models.symmetry.generators.scenes import Placing, paste, photograph
 from lobula_models.symmetry.generators.things import draw_flower
+from lobula_models.symmetry.model import FALSE_SHARE
 from lobula_models.symmetry.thesis_model import CROP_PX, SHIPPED_MODEL, THING_SHARE, ThesisModel, standardised
 from lobula_models.symmetry.thesis_search import FilterSearch
 
@@ -28,7 +29,6 @@ FILTERS: dict[str, Callable[[F32], F32]] = {
     "umace": partial(mach.umace, noise=0.01),
     "mach": partial(mach.mach, noise=1.0, energy=0.1, similarity=1.0),
 }
-FALSE_SHARE = 0.05
 MAX_CROPS = 500
 """MACE solves a system with a row for each of their turned copies."""
 FINEST_TURNS = 36

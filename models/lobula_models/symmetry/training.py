@@ -19,6 +19,7 @@ Part = tuple[Array, Array, Array]
 
 _PEAKS = 48
 _ALIGNED = 12
+_TINY_PX = 20
 
 
 def _untrained(inputs: int) -> Network:
@@ -30,7 +31,7 @@ def _joined(parts: Sequence[Part]) -> Lessons:
 
 
 def _offsets(scene: Scene, x: Array, y: Array, radius: Array) -> tuple[Array, Array]:
-    """For the nearest thing to each place: the distance in that thing's radii, and the log of its relative size."""
+    """For the thing nearest each place: the distance in its radii, and the log of its relative size."""
     things = np.array([(thing.x, thing.y, thing.seen_radius) for thing in scene.things] or [(-1e6, 0, 1)])
     distances = np.hypot(x[:, None] - things[:, 0], y[:, None] - things[:, 1]) / things[:, 2]
     return distances.min(axis=1), np.log(things[distances.argmin(axis=1), 2] / radius)
@@ -79,11 +80,14 @@ def fit_proposer(scenes: Iterator[Scene], count: int, filters: Filters, units: i
 def _look_lessons(scene: Scene, looks: Looks, near: float, fitting: float) -> Part:
     """A look is right within `near` radii of a centre and a factor of e^`fitting` of its size."""
     x, y, a, b, c, d = looks.poses[: looks.count, :6].T
-    distance, size = _offsets(scene, x, y, np.sqrt(a * d - b * c))
+    radius = np.sqrt(a * d - b * c)
+    distance, size = _offsets(scene, x, y, radius)
     right = (distance < near) & (np.abs(size) < fitting)
     # A thing's middle, and a part that is a small disc itself, are neither right nor wrong.
     unsure = ~right & (((distance < 0.35) & (size > -0.7)) | ((distance < 1) & (size > 0.7)))
-    weights = np.column_stack([np.where(unsure, 0, 1), 8 * ((distance < near) & (np.abs(size) < 0.75))])
+    # Photographs are full of specks that happen to be round, so a tiny thing must show more.
+    prior = np.where(right, np.minimum(radius / _TINY_PX, 1) ** 3, 1)
+    weights = np.column_stack([np.where(unsure, 0, prior), 8 * ((distance < near) & (np.abs(size) < 0.75))])
     used = weights.any(axis=1)
     return looks.features[: looks.count][used], np.column_stack([right, size])[used], weights[used]
 

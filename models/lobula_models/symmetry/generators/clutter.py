@@ -26,7 +26,7 @@ def _shape(rng: Rng, side_px: int) -> F32:
     if kind < 0.2:
         corners = rng.uniform(0, side_px, (rng.integers(3, 7), 2)).astype(np.int32)
         cv2.fillConvexPoly(mask, cv2.convexHull(corners), (255,), cv2.LINE_AA)
-        return mask / np.float32(255)
+        return np.asarray(mask / np.float32(255), np.float32)
     for part in range(1 if kind < 0.4 else rng.integers(2, 7)):
         x, y = middle + rng.uniform(-0.45, 0.45, 2) * middle * (part > 0)
         length = middle * rng.uniform(0.3, 0.55 if part else 0.8)
@@ -50,7 +50,11 @@ def _add_land(rng: Rng, picture: F32, level: float) -> None:
     ragged = log_uniform(rng, 0.3, 30) * grain(rng, (width, height), 1.5)
     angle = rng.normal(0, 0.2) if rng.random() < 0.6 else rng.uniform(0, 7)
     across, down = np.arange(width) - rng.uniform(0, width), np.arange(height) - rng.uniform(0, height)
-    past = ragged + np.float32(across * math.sin(angle)) + np.float32(down * math.cos(angle))[:, None]
+    past = (
+        ragged
+        + (across * math.sin(angle)).astype(np.float32)
+        + (down * math.cos(angle)).astype(np.float32)[:, None]
+    )
     picture += np.clip(past, 0, 1) * (_surface(rng, (width, height), level) - picture)
 
 

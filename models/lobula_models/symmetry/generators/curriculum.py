@@ -21,6 +21,8 @@ from lobula_models.symmetry.generators.things import (
 
 SCENE_SIZE = (384, 288)
 _THINGS_TRIED = 3
+# Drawing a thing costs more than all else in a scene, so each is shown this often, in different views.
+_VIEWS = 3
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,12 @@ class Subject:
     weight: float
     radii_px: tuple[float, float]
     max_slant_deg: float
+    min_slant_deg: float = -15
+    """A slant drawn from below 0 is none."""
 
 
 def _any_pattern(rng: Rng) -> tuple[U8, float]:
-    order = int(rng.choice([0, 2, 2, 2, 2, 3, 3, 4, 5, 6, 7, 8, rng.integers(9, 17)]))
+    order = int(rng.choice([0, 2, 2, 2, 2, 3, 3, 4, 5, 6, 7, 8, int(rng.integers(9, 17))]))
     return draw_pattern(rng, order, rng.random() < 0.5), 1.0
 
 
@@ -56,7 +60,8 @@ GENERAL = (
     Subject(_any_pattern, 0.1, (10, 22), 50),
     Subject(_any_pattern, 0.4, (22, 130), 50),
     Subject(draw_landing_mark, 0.05, (10, 140), 55),
-    Subject(draw_printed_mark, 0.2, (15, 130), 62),
+    Subject(draw_printed_mark, 0.14, (15, 130), 55),
+    Subject(draw_printed_mark, 0.17, (22, 60), 66, min_slant_deg=35),
     Subject(draw_wheel, 0.08, (14, 80), 58),
     Subject(lambda _: (_pad(), 1.0), 0.04, (9, 170), 50),
 )
@@ -66,16 +71,22 @@ def _apart(one: Placing, other: Placing) -> bool:
     return math.hypot(one.x - other.x, one.y - other.y) > 1.3 * (one.radius + other.radius)
 
 
+def _drawings(rng: Rng, subject: Subject) -> Iterator[tuple[U8, float]]:
+    while True:
+        yield from [subject.draw(rng)] * _VIEWS
+
+
 def scenes(rng: Rng, subjects: Sequence[Subject], backgrounds: Sequence[U8]) -> Iterator[Scene]:
     """Backgrounds in turn, flipped at random, with up to three things on each."""
     weights = np.array([subject.weight for subject in subjects])
+    drawings = {subject: _drawings(rng, subject) for subject in subjects}
     while True:
         for background in backgrounds:
             picture = np.ascontiguousarray(background[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])])
             things: list[Placing] = []
             for _ in range(_THINGS_TRIED if rng.random() < 0.8 else 0):
                 subject = subjects[rng.choice(len(subjects), p=weights / weights.sum())]
-                slant_rad = math.radians(subject.max_slant_deg) * max(rng.uniform(-0.3, 1), 0)
+                slant_rad = math.radians(max(rng.uniform(subject.min_slant_deg, subject.max_slant_deg), 0))
                 placing = place_at_random(
                     rng,
                     picture.shape,
@@ -84,7 +95,7 @@ def scenes(rng: Rng, subjects: Sequence[Subject], backgrounds: Sequence[U8]) -> 
                     min(rng.uniform(0.3, 3), 0.9),
                 )
                 if all(_apart(placing, other) for other in things):
-                    drawn, share = subject.draw(rng)
+                    drawn, share = next(drawings[subject])
                     picture = paste(picture, drawn, placing, share)
                     things.append(placing)
             yield Scene(photograph(rng, picture), tuple(things))

@@ -53,7 +53,7 @@ def blurred(picture: Array, sigma_px: float) -> F32:
 def bent(rng: Rng, picture: Array, by_px: float, cells: int = 4) -> Array:
     """Pushed about smoothly, as nothing that grows is exact."""
     height, width = picture.shape[:2]
-    push = cv2.resize(
+    push: Array = cv2.resize(
         by_px * rng.standard_normal((cells, cells, 2), np.float32),
         (width, height),
         interpolation=cv2.INTER_CUBIC,

@@ -67,7 +67,7 @@ def _shapes(rng: Rng, order: int, mirrored: bool, side_px: int) -> F32:
         canvas = np.asarray(canvas + (shade - canvas.astype(np.float32)) * layer / 255, np.uint8)
     if rng.random() < 0.3:
         fill(canvas, ellipse(0, *[rng.uniform(0.08, 0.3)] * 2), rng.uniform(0, 255))
-    return canvas / np.float32(255)
+    return np.asarray(canvas / np.float32(255), np.float32)
 
 
 def _waves(rng: Rng, order: int, mirrored: bool, side_px: int) -> F32:
@@ -92,7 +92,7 @@ def _tiles(rng: Rng, order: int, mirrored: bool, side_px: int) -> F32:
     across = (np.abs(2 * around - 1) if mirrored else around) * cols - 0.5
     blend = cv2.INTER_CUBIC if rng.random() < 0.5 else cv2.INTER_NEAREST
     ink = cv2.remap(shades, across, radius * rows - 0.5, blend, borderMode=cv2.BORDER_WRAP)
-    return blurred(np.float32(ink > 0.5) if rng.random() < 0.5 else np.clip(ink, 0, 1), 0.6)
+    return blurred((ink > 0.5).astype(np.float32) if rng.random() < 0.5 else np.clip(ink, 0, 1), 0.6)
 
 
 def _unambiguous(ink: F32, order: int, mirrored: bool) -> bool:
@@ -115,7 +115,7 @@ def draw_pattern(rng: Rng, order: int, mirrored: bool, side_px: int = 160, paint
     A mirrored one has an axis along x. It is `painted` straight on the ground, or else on a disc whose rim may
     fade; by default sometimes one and sometimes the other.
     """
-    painted = rng.random() < 0.15 if painted is None else painted
+    painted = rng.random() < 0.25 if painted is None else painted
     ink, style = _rings(rng, side_px), _shapes if painted else (_shapes, _waves, _tiles)[rng.integers(3)]
     for _ in range(_ATTEMPTS if order else 0):
         ink = style(rng, order, mirrored, side_px)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.jit import F64, U8, Array
 from lobula_models.symmetry.generators.paint import Rng, blurred, grain, log_uniform
 
 
@@ -37,19 +37,19 @@ def place_at_random(
     return Placing(x, y, radius, rng.uniform(0, 2 * np.pi), slant_rad, rng.uniform(0, 2 * np.pi))
 
 
-def _rotation(angle_rad: float) -> F32:
+def _rotation(angle_rad: float) -> F64:
     cos, sin = math.cos(angle_rad), math.sin(angle_rad)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
 def paste(background: U8, sprite: U8, placing: Placing, share: float = 1.0) -> U8:
-    """The grey `background` with a square BGRA sprite on it, whose thing has `share` of half its side as radius.
+    """The grey `background` with a square BGRA sprite on it. The thing's radius is `share` of half its side.
 
     The camera's focal length is the picture's width.
     """
     height, width = background.shape
     opacity = sprite[..., 3] / np.float32(255)
-    layer = np.dstack([sprite[..., 1] * opacity, opacity])
+    layer: Array = np.dstack([sprite[..., 1] * opacity, opacity])
     side = max(2, min(len(layer), round(2 * placing.radius / share * 1.2)))
     layer = cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA)
     unit = 2 / side / share
@@ -66,12 +66,12 @@ def paste(background: U8, sprite: U8, placing: Placing, share: float = 1.0) -> U
 
 
 def photograph(rng: Rng, picture: U8) -> U8:
-    """With uneven light, some loss of contrast and focus, perhaps a shake, and noise."""
+    """With uneven light, too little or too much exposure, soft focus, perhaps a shake, and noise."""
     size = picture.shape[1], picture.shape[0]
-    light = picture * (1 + np.float32(rng.uniform(0, 0.12)) * grain(rng, size, 2, smooth=True))
+    light: Array = picture * (1 + np.float32(rng.uniform(0, 0.12)) * grain(rng, size, 2, smooth=True))
     light = blurred(light, rng.uniform(0.3, 0.8) if rng.random() < 0.8 else rng.uniform(0.8, 1.6))
     if rng.random() < 0.15:
         light = np.asarray(cv2.blur(light, rng.permutation([1, rng.choice([3, 5])]).tolist()), np.float32)
-    gain = rng.uniform(0.8, 1.1) if rng.random() < 0.75 else rng.uniform(0.3, 0.8)
-    noise = log_uniform(rng, 0.5, 4) * rng.standard_normal(light.shape, np.float32)
-    return np.clip(light * gain + rng.uniform(0, 120) * max(1 - gain, 0) + noise, 0, 255).astype(np.uint8)
+    gain = rng.uniform(*((0.3, 0.8), (0.8, 1.1), (1.1, 1.6))[rng.choice(3, p=(0.2, 0.6, 0.2))])
+    noise = log_uniform(rng, 0.3, 4) * rng.standard_normal(light.shape, np.float32)
+    return np.asarray(np.clip(light * gain + rng.uniform(0, 120) * max(1 - gain, 0) + noise, 0, 255), np.uint8)

@@ -7,7 +7,7 @@ that picture's side.
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.jit import F32, U8, Array
 from lobula_models.symmetry.generators.paint import (
     Rng,
     bar,
@@ -73,25 +73,28 @@ def draw_flower(rng: Rng) -> tuple[U8, float]:
         reach = 0.8 * rng.uniform(0.65, 0.95) ** whorl
         _petals(rng, canvas, count, reach, shade * (1 - 0.06 * (whorls - 1 - whorl)), untidy)
     radius = polar_grid(_SIDE_PX)[0]
-    grey = canvas[..., 0] * (1 + log_uniform(rng, 0.005, 0.07) * _veins(rng))
+    grey: Array = canvas[..., 0] * (1 + log_uniform(rng, 0.005, 0.07) * _veins(rng))
     grey *= 1 - rng.uniform(-0.1, 0.35) * np.exp(-((radius / rng.uniform(0.2, 0.5)) ** 2))
     grey = _heart(rng, grey, shade, small=count < 9)
     grey *= 1 + log_uniform(rng, 0.02, 0.14) * grain(rng, _SIZE, rng.uniform(0.5, 2), smooth=True)
     if rng.random() < 0.3:
-        grey *= 1 - rng.uniform(0.1, 0.4) * blurred(np.float32(grain(rng, _SIZE, 0.8, 2, True) > 0.5), 2)
+        grey *= 1 - rng.uniform(0.1, 0.4) * blurred(
+            (grain(rng, _SIZE, 0.8, 2, True) > 0.5).astype(np.float32), 2
+        )
     flower = bent(rng, sprite(grey, canvas[..., 1] / np.float32(255)), rng.uniform(1, 9))
     return np.asarray(flower, np.uint8), float(np.sqrt(flower[..., 3].mean() / 255 * 4 / np.pi) * 1.08)
 
 
 def _marking(rng: Rng, radius: float, line: float, ring: float = 1.0) -> F32:
-    """A ring round an H, a cross or nothing, perhaps with a pointer."""
+    """A ring round an H or a cross, perhaps with a pointer. Only a `ring` of full strength may be empty."""
     ink = np.zeros(_SIZE, np.uint8)
-    half, stroke, letter = rng.uniform(0.08, 0.16 + 2 * line), rng.uniform(0.15, 0.4), rng.integers(5)
+    half, stroke = rng.uniform(0.08, 0.16 + 2 * line), rng.uniform(0.15, 0.4)
+    letter = rng.integers(5 if ring == 1 else 4)
     posts = [(side * half * 0.7 - half * 1j, side * half * 0.7 + half * 1j) for side in (-1, 1)]
     strokes = [[*posts, (-0.7 * half, 0.7 * half)]] * 3 + [[(-half, half), (-half * 1j, half * 1j)], []]
     for start, end in strokes[letter]:
         fill(ink, bar(start, end, stroke * half), 255)
-    if rng.random() < 0.6:
+    if rng.random() < 0.7:
         pointer = rng.uniform(0.04, 0.1) * np.exp(2j * np.pi * np.arange(3) / 3) + rng.uniform(0.33, 0.5)
         fill(ink, pointer * 1j ** int(rng.integers(4)), 255)
     return np.maximum(ink / np.float32(255), ring * (disc(_SIDE_PX, radius) - disc(_SIDE_PX, radius - line)))
@@ -112,11 +115,19 @@ def draw_landing_mark(rng: Rng) -> tuple[U8, float]:
 def draw_printed_mark(rng: Rng) -> tuple[U8, float]:
     """Thin lines on a sheet of paper that does not lie flat, and that glare may all but wash out."""
     radius, sheet = 0.5, np.zeros(_SIZE, np.uint8)
-    paint = _marking(rng, radius, log_uniform(rng, 0.004, 0.02), rng.uniform(0.3, 1)) * rng.uniform(0.25, 0.9)
-    length, width, offset = rng.uniform(0.55, 0.85), rng.uniform(0.52, 0.64), complex(*rng.normal(0, 0.05, 2))
+    paint = _marking(rng, radius, log_uniform(rng, 0.004, 0.02), rng.uniform(0.1, 1)) * rng.uniform(0.35, 0.9)
+    length, width, offset = (
+        rng.uniform(0.6, 0.85),
+        rng.uniform(0.52, 0.64),
+        complex(rng.normal(0, 0.08), rng.normal(0, 0.03)),
+    )
     fill(sheet, (bar(-length, length, 2 * width) + offset) * 1j ** int(rng.integers(2)), 255)
-    grey = rng.uniform(185, 270) * (1 - paint) * (1 + 0.015 * grain(rng, _SIZE, smooth=True))
-    return np.asarray(bent(rng, sprite(grey, sheet / np.float32(255)), rng.uniform(0, 4)), np.uint8), radius
+    grey = rng.uniform(190, 255) * (1 - paint) * (1 + 0.015 * grain(rng, _SIZE, smooth=True))
+    paper = sheet / np.float32(255)
+    # White paper shows against most ground, so it darkens what is round it.
+    surround = rng.uniform(0, 0.8) * disc(_SIDE_PX, 1.3, 0.3) * (1 - paper)
+    grey += (rng.uniform(30, 120) - grey) * (1 - paper)
+    return np.asarray(bent(rng, sprite(grey, paper + surround), rng.uniform(0, 5)), np.uint8), radius
 
 
 def draw_wheel(rng: Rng) -> tuple[U8, float]:

@@ -1,0 +1,71 @@
+"""Symmetric things in whole photographs, in grey: Oxford flowers, a printed helipad, and vehicles' wheels.
+
+A hit is the best detection within 0.35 radii of the truth, at the threshold where 5% of the BSDS backgrounds
+have any detection. The shipped model saw no photograph in training, but these sets guided the design of its
+generators and the margin on its threshold, so expect a little less on others. For the model trained on other
+flowers, each half of the flowers is tested with a model made from crops of the other half and no negatives.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bench_arm import photographs
+from bench_arm.harness import Table
+from bench_arm.peers.loy_eklundh import LoyEklundh
+from bench_arm.photographs import Photograph, Search, best_scores, found
+from lobula_kernels.jit import U8
+from lobula_models.symmetry.model import SymmetryModel
+from lobula_models.symmetry.recipes import train_on_crops
+from lobula_models.symmetry.settings import SymmetrySettings
+from lobula_models.symmetry.still import RingDetector
+
+CROP_RADII = 1.2
+
+
+def _lenient(model: SymmetryModel) -> Search:
+    return RingDetector(SymmetrySettings(threshold=0, max_detections=1), model).detect
+
+
+def _crop(flower: Photograph) -> U8:
+    x, y, radius = flower.things[0]
+    return cv2.getRectSubPix(flower.gray, (round(2 * CROP_RADII * radius),) * 2, (x, y))
+
+
+def _trained_on_others(flowers: list[Photograph], grounds: list[U8]) -> float:
+    shares = []
+    for learnt, tested in ((flowers[::2], flowers[1::2]), (flowers[1::2], flowers[::2])):
+        search = _lenient(train_on_crops(map(_crop, learnt)))
+        shares.append(found(search, tested, best_scores(search, grounds)))
+    return float(np.mean(shares))
+
+
+def run(data: Path | None) -> list[Table]:
+    sets = {"flowers": photographs.flowers(data)}
+    sets |= {f"{name}s": photographs.boxed(data, name) for name in ("helipad", "wheel")}
+    grounds, shipped = photographs.backgrounds(data), SymmetryModel.load()
+    ours, peer = _lenient(shipped), LoyEklundh().rotations
+    false = best_scores(ours, grounds)
+    rows = [
+        [name, *(f"{found(search, shown, its_false):.1%}" for shown in sets.values())]
+        for name, search, its_false in (
+            ("Lobula, shipped", ours, false),
+            ("Loy and Eklundh", peer, best_scores(peer, grounds)),
+        )
+    ]
+    rows.insert(
+        1,
+        ["Lobula, trained on other flowers", f"{_trained_on_others(sets['flowers'], grounds):.1%}", None, None],
+    )
+    scores = [[each.hit_score(ours) for each in shown] for shown in sets.values()]
+    by_default = [f"{np.mean(np.array(each) >= shipped.threshold):.1%}" for each in (*scores, false)]
+    names = [f"{len(shown)} {name}" for name, shown in sets.items()]
+    return [
+        Table("Share found at 5% false.", ["detector", *names], rows),
+        Table(
+            "The shipped model at its default threshold.",
+            [*names, f"false, of {len(grounds)} backgrounds"],
+            [by_default],
+        ),
+    ]

@@ -1,0 +1,127 @@
+"""Generated patterns on BSDS photographs, through the stage with its default settings.
+
+Patterns are circular or of order 2 to 8, half chiral and half mirrored, lightly blurred and noisy, and drawn
+from a seed that training did not use. Each is shown for four frames, starting at any point of the search. It
+is found if the best detection is then within 0.35 radii, and right if its order and mirror verdict are too.
+Patterns are on a disc with a hard or faded rim, but for the painted ones: black or white shapes straight on
+the photograph.
+"""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bench_arm import photographs
+from bench_arm.harness import Table
+from lobula_kernels.jit import U8
+from lobula_models.frame import FrameMaker, Size
+from lobula_models.symmetry.generators.paint import Rng, blurred
+from lobula_models.symmetry.generators.patterns import draw_pattern
+from lobula_models.symmetry.generators.scenes import Placing, paste, place_at_random
+from lobula_models.symmetry.stage import SymmetryStage
+from lobula_models.symmetry.tracks import PATIENCE_STEPS
+
+SEED = 2718
+TRIALS = 400
+ORDERS = (0, 2, 3, 4, 5, 6, 7, 8)
+# Size, diameters, slant in degrees, painted.
+CONDITIONS = {
+    "48 to 170 px, 320x240": ((320, 240), (48, 170), 0, False),
+    "48 to 170 px, 640x480": ((640, 480), (48, 170), 0, False),
+    "slanted 30 degrees": ((320, 240), (48, 170), 30, False),
+    "slanted 45 degrees": ((320, 240), (48, 170), 45, False),
+    "20 to 32 px": ((320, 240), (20, 32), 0, False),
+    "200 to 240 px": ((320, 240), (200, 240), 0, False),
+    "painted": ((320, 240), (48, 170), 0, True),
+}
+
+
+def _shot(rng: Rng, ground: U8, pattern: U8, placing: Placing) -> U8:
+    light = blurred(paste(ground, pattern, placing), 0.6) + 2 * rng.standard_normal(ground.shape, np.float32)
+    return np.clip(light, 0, 255).astype(np.uint8)
+
+
+def _trials(
+    grounds: list[U8], size: Size, across_px: tuple[int, int], slant_deg: float, painted: bool
+) -> list[object]:
+    rng, stage, maker = np.random.default_rng(SEED), SymmetryStage(size), FrameMaker(size)
+    blank, errors_px, right = maker.make(np.zeros(size[::-1], np.uint8), 0), [], 0
+    for trial in range(TRIALS):
+        order = ORDERS[trial % len(ORDERS)]
+        mirrored = order == 0 or trial // len(ORDERS) % 2 == 1
+        ground = cv2.resize(grounds[rng.integers(len(grounds))], size, interpolation=cv2.INTER_AREA)
+        placing = place_at_random(rng, ground.shape, rng.uniform(*across_px) / 2, math.radians(slant_deg))
+        pattern = draw_pattern(rng, order, mirrored, painted=painted)
+        if painted:
+            under = cv2.getRectSubPix(ground, (round(1.6 * placing.radius),) * 2, (placing.x, placing.y))
+            pattern[..., :3] = 20 if under.mean() > 128 else 235
+        for _ in range(PATIENCE_STEPS + 1 + rng.integers(4)):
+            stage.step(blank)
+        picture = _shot(rng, ground, pattern, placing)
+        results = [stage.step(maker.make(picture, 0)) for _ in range(4)]
+        for best in results[-1].detections[:1]:
+            error_px = math.hypot(best.x - placing.x, best.y - placing.y)
+            if error_px <= photographs.HIT_RADII * placing.seen_radius:
+                errors_px.append(error_px)
+                right += best.order == order and bool(best.mirror_axes_rad) == mirrored
+    return [f"{len(errors_px) / TRIALS:.1%}", f"{right / TRIALS:.1%}", *np.percentile(errors_px, [50, 90])]
+
+
+def _spin(grounds: list[U8], speed_px: float, spin_deg: float) -> list[object]:
+    """Sixty frames of each of 28 patterns, which circle the middle of the view as they turn."""
+    rng, size, frames = np.random.default_rng(SEED), (320, 240), 60
+    errors_deg, seen, kept = [], [], []
+    for order in ORDERS[1:] * 4:
+        stage, maker = SymmetryStage(size), FrameMaker(size)
+        ground = cv2.resize(grounds[rng.integers(len(grounds))], size, interpolation=cv2.INTER_AREA)
+        pattern, radius, sightings = (
+            draw_pattern(rng, order, rng.random() < 0.5, painted=False),
+            rng.uniform(24, 55),
+            [],
+        )
+        for index in range(frames):
+            place, turn_rad = (
+                160 + 120j + 60 * np.exp(1j * index * speed_px / 60),
+                math.radians(spin_deg * index),
+            )
+            picture = _shot(rng, ground, pattern, Placing(place.real, place.imag, radius, turn_rad))
+            found = stage.step(maker.make(picture, 0)).detections
+            near = [
+                each for each in found if abs(complex(each.x, each.y) - place) < photographs.HIT_RADII * radius
+            ]
+            sightings += [(each.id, each.angle_rad - turn_rad) for each in near[:1]]
+            seen += [bool(near)] * (index >= 3)
+        kept.append(len({track_id for track_id, _ in sightings}) == 1)
+        errors_deg += [abs(math.degrees(offset - sightings[0][1])) for _, offset in sightings]
+    return [
+        speed_px,
+        spin_deg,
+        f"{np.mean(seen):.1%}",
+        f"{np.mean(kept):.0%}",
+        *np.percentile(errors_deg, [50, 95]),
+    ]
+
+
+def run(data: Path | None) -> list[Table]:
+    grounds = photographs.backgrounds(data)
+    return [
+        Table(
+            f"{TRIALS} patterns in each condition; 48 to 170 px at 320x240 unless it says otherwise.",
+            ["condition", "found", "found and right", "centre error, px: median", "90th percentile"],
+            [[name, *_trials(grounds, *condition)] for name, condition in CONDITIONS.items()],
+        ),
+        Table(
+            "Following a pattern of 48 to 110 px for 60 frames. The angle is compared unwrapped.",
+            [
+                "px a frame",
+                "degrees a frame",
+                "frames seen",
+                "one id throughout",
+                "angle error, degrees: median",
+                "95th percentile",
+            ],
+            [_spin(grounds, *pace) for pace in ((2, 2), (10, 8), (20, 4))],
+        ),
+    ]

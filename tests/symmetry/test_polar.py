@@ -1,0 +1,126 @@
+import math
+
+import numpy as np
+import pytest
+
+from lobula_kernels import evidence, harmonics, polar
+from lobula_models.frame import still_frame
+from lobula_models.symmetry.description import Symmetry
+from lobula_models.symmetry.examiner import Looks
+from lobula_models.symmetry.model import SymmetryModel
+from tests.symmetry.scenes import ground, pinwheel
+
+VERIFIER = SymmetryModel.load().verifier
+TURNS = np.exp(2j * np.pi * np.arange(polar.ANGLES) / polar.ANGLES)
+
+
+def glance(picture, *peaks):
+    return Looks(len(peaks), VERIFIER).glance(still_frame(picture), np.array(peaks, np.float32))
+
+
+def slow_sample(frame, pose, radii):
+    x, y, a, b, c, d, p, q = pose
+    level = max(int(math.log2(math.sqrt(a * d - b * c) / 9)), 0)
+    source, unit = frame.levels[level].astype(float), np.outer(radii, TURNS)
+    depth = 1 + p * unit.real + q * unit.imag
+    places = [y + (c * unit.real + d * unit.imag) / depth, x + (a * unit.real + b * unit.imag) / depth]
+    rows, cols = (
+        np.clip((at + 0.5) / 2**level - 0.5, 0, side - 1.01)
+        for at, side in zip(places, source.shape, strict=True)
+    )
+    return sum(
+        source[rows.astype(int) + down, cols.astype(int) + right]
+        * abs(1 - down - rows % 1)
+        * abs(1 - right - cols % 1)
+        for down, right in np.ndindex(2, 2)
+    )
+
+
+@pytest.mark.parametrize(
+    "pose",
+    [(100.3, 80.6, 12, 1, -2, 11, 0, 0), (150, 120, 60, 9, 4, 45, 0.1, -0.2), (3, 236, 30, 0, 0, 30, 0, 0)],
+)
+def test_sampling_and_gradients_match_their_twin(pose):
+    frame, radii = still_frame(ground()), np.arange(polar.RINGS) * polar.RING_STEP
+    looks = Looks(1, VERIFIER)
+    looks.poses[0], looks.plans[0] = pose, polar.FOLLOW
+
+    look = looks.align(frame, 1).looks[0]
+
+    grey = slow_sample(frame, looks.poses[0].tolist(), radii)
+    np.testing.assert_allclose(look[polar.GREY], grey, atol=0.02)
+    turning = (
+        (np.roll(grey, -1, 1) - np.roll(grey, 1, 1))[1:-1]
+        * polar.RING_STEP
+        / radii[1:-1, None]
+        * polar.ANGLES
+        / math.tau
+    )
+    outward, seen = grey[2:] - grey[:-2], look[polar.OUTWARD, 1:-1] != 0
+    length = np.sqrt(outward**2 + turning**2 + look[polar.OUTWARD, 0, polar.SOFTNESS] ** 2)
+    np.testing.assert_allclose(look[polar.OUTWARD, 1:-1], seen * outward / length, atol=0.01)
+    np.testing.assert_allclose(look[polar.TURNING, 1:-1][seen], (turning / length)[seen], atol=0.01)
+
+
+@pytest.mark.parametrize("x", [math.nan, math.inf, -1e30, 1e9])
+def test_a_wild_pose_reads_only_inside_the_picture(x):
+    looks = glance(np.full((60, 80), 77, np.uint8), (x, x, 20))
+    assert looks.looks[0, polar.GREY] == pytest.approx(77)
+
+
+@pytest.mark.parametrize("order", [0, 3, 4, 7])
+def test_alignment_finds_the_centre_and_the_slant(order):
+    frame, looks = still_frame(pinwheel(160.4, 119.3, 50, order, squash=0.8)), Looks(1, VERIFIER)
+    looks.poses[0], looks.plans[0] = (163, 117, 45, 0, 0, 45, 0, 0), polar.GUESS
+
+    x, y, a, _, _, d, _, _ = looks.align(frame, 1).poses[0]
+
+    assert (x, y) == pytest.approx((160.4, 119.3), abs=0.6)
+    assert d / a == pytest.approx(0.8, abs=0.04)
+
+
+def test_measures_do_not_change_when_the_picture_is_turned_and_the_network_matches_numpy():
+    picture = pinwheel(120, 130, 50, 5, twist=2, under=ground((256, 256)))
+    upright, turned = (
+        glance(picture, (123.3, 131.4, 50)),
+        glance(np.rot90(picture).copy(), (131.4, 255 - 123.3, 50)),
+    )
+
+    np.testing.assert_allclose(upright.features, turned.features, atol=0.01)
+    np.testing.assert_allclose(upright.verdicts, VERIFIER(upright.features), atol=1e-3)
+
+
+def test_the_shortlist_takes_the_best_that_are_new():
+    poses = np.array([(x, 50, 20, 0, 0, 20, 0, 0) for x in (10, 100, 101, 200, 300)], np.float32)
+    verdicts = np.array([(9, 0), (2, 0), (3, math.log(1.2)), (1, 0), (-9, 0)], np.float32)
+    chosen = np.zeros((5, 8), np.float32)
+    chosen[0] = poses[0]
+
+    total = evidence.shortlist(poses, verdicts, 5, -5, chosen, 1, 4)
+
+    np.testing.assert_allclose(chosen[:total, [0, 2]], [(10, 20), (101, 24), (200, 20)], rtol=1e-5)
+
+
+@pytest.mark.parametrize("twist", [0, 2])
+def test_matches_equal_direct_self_correlation(twist):
+    symmetry = Symmetry.of(glance(pinwheel(160, 120, 60, 4, twist, turn_rad=math.pi / 8), (160, 120, 60)), 0)
+    rings = np.fft.irfft(symmetry.spectrum, polar.ANGLES)
+
+    def match(other):
+        return (rings * other).sum() / (rings * rings).sum()
+
+    assert symmetry.turned_match == pytest.approx(
+        np.mean([match(np.roll(rings, 16 * k, 1)) for k in (1, 2, 3)]), abs=0.01
+    )
+    mirrored = max(match(np.roll(rings[:, ::-1], shift, 1)) for shift in range(polar.ANGLES))
+    assert symmetry.mirrored_match == pytest.approx(mirrored, abs=0.03)
+
+
+def test_the_turn_is_the_one_nearest_that_expected():
+    before, after = (
+        Symmetry.of(glance(pinwheel(160, 120, 60, 5, 3, turn), (160, 120, 60)), 0) for turn in (0, 0.3)
+    )
+    for expected_rad, turn_rad in ((0, 0.3), (2.6, 0.3 + 2 * math.tau / 5)):
+        assert harmonics.turn_from(after.spectrum, before.spectrum.copy(), 5, expected_rad) == pytest.approx(
+            turn_rad, abs=0.01
+        )

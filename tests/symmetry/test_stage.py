@@ -1,0 +1,90 @@
+import math
+
+import numpy as np
+import pytest
+
+from lobula_models.errors import InputError
+from lobula_models.frame import FrameMaker, still_frame
+from lobula_models.pad.design import pad_picture
+from lobula_models.symmetry.settings import SymmetrySettings
+from lobula_models.symmetry.stage import SymmetryStage
+from tests.symmetry.scenes import ground, pinwheel
+
+
+def run(pictures, stride=1):
+    size = pictures[0].shape[::-1]
+    stage, maker = SymmetryStage(size), FrameMaker(size)
+    return [stage.step(maker.make(picture, k * 10**7, k * stride)) for k, picture in enumerate(pictures)]
+
+
+@pytest.mark.parametrize("wait", range(4))
+@pytest.mark.parametrize(
+    ("size", "x", "y", "radius"),
+    [
+        ((160, 120), 80, 60, 30),
+        ((320, 240), 30, 205, 24),
+        ((640, 480), 320, 240, 40),
+        ((640, 480), 555, 90, 11),
+    ],
+)
+def test_something_new_is_found_within_four_frames(size, x, y, radius, wait):
+    results = run([ground(size)] * wait + [pinwheel(x, y, radius, 5, under=ground(size))] * 4)
+    best = results[-1].detections[0]
+    assert (best.x, best.y, best.order) == pytest.approx((x, y, 5), abs=0.9)
+
+
+@pytest.mark.parametrize(("order", "twist", "stride"), [(2, 0, 1), (5, 4, 1), (8, 0, 3)])
+def test_the_id_holds_and_the_angle_adds_up_past_a_whole_turn(order, twist, stride):
+    steps = range(50)
+    results = run([pinwheel(80 + 3 * k, 100 + k, 35 + k / 2, order, twist, 0.15 * k) for k in steps], stride)[
+        3:
+    ]
+    found = [result.detections[0] for result in results]
+
+    assert len({each.id for each in found}) == 1
+    assert [each.angle_rad - found[0].angle_rad for each in found] == pytest.approx(
+        [0.15 * k for k in steps[:-3]], abs=math.radians(2)
+    )
+    assert found[-1].radius == pytest.approx(59.5, rel=0.15)
+
+
+def test_a_sudden_jump_is_followed_at_once():
+    results = run([pinwheel(100, 100, 40, 6)] * 6 + [pinwheel(118, 108, 40, 6)])
+    (before,), (after,) = results[-2].detections, results[-1].detections
+    assert (after.id, after.x, after.y) == pytest.approx((before.id, 118, 108), abs=0.5)
+
+
+@pytest.mark.parametrize(("gap", "same"), [(3, True), (15, False)])
+def test_nothing_is_reported_while_hidden_and_the_id_outlives_only_a_short_gap(gap, same):
+    shown = [pinwheel(100, 100, 40, 3)] * 5
+    results = run(shown + [ground()] * gap + shown)
+
+    assert not any(result.detections for result in results[5 : 5 + gap])
+    assert (results[4].detections[0].id == results[-1].detections[0].id) == same
+
+
+def test_only_the_pad_becomes_the_target_and_runs_repeat_exactly():
+    picture = pinwheel(240, 120, 50, 0)
+    picture[70:170, 30:130] = pad_picture(100)
+
+    results = run([picture] * 16)
+
+    pad, other = results[-1].detections
+    assert (pad.label, other.label) == ("pad", None)
+    assert results[-1].target.id == pad.id != other.id
+    assert run([picture] * 16) == results
+
+
+def test_a_frame_of_another_size_is_refused():
+    with pytest.raises(InputError, match="size"):
+        SymmetryStage((320, 240)).step(still_frame(np.zeros((120, 160), np.uint8)))
+
+
+def test_a_threshold_of_zero_on_noise_gives_finite_numbers_within_the_cap():
+    rng, maker = np.random.default_rng(0), FrameMaker((160, 120))
+    stage = SymmetryStage((160, 120), SymmetrySettings(threshold=0, max_detections=3))
+    picture = ground((160, 120))
+    for index in range(400):
+        found = stage.step(maker.make(picture + rng.integers(0, 9, picture.shape, np.uint8), index)).detections
+        assert len(found) <= 3
+        assert all(2 < each.radius < 400 and math.isfinite(each.x + each.y + each.angle_rad) for each in found)
