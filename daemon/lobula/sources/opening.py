@@ -93,7 +93,7 @@ def _scaled(shots: Iterator[Shot], config: Config) -> Iterator[Shot]:
             height = round(size[0] * shot.image.shape[0] / shot.image.shape[1])
             if config.camera.fov_deg and abs(height - size[1]) > 0.01 * height + 1:
                 raise InputError(
-                    f"--size would stretch the frames, and --fov takes pixels for square; use {size[0]}x{height}"
+                    f"--size would stretch the frames, and --fov needs square pixels; use {size[0]}x{height}"
                 )
             scaled = cv2.resize(shot.image, size, pools[shot.image.ndim].lend(), interpolation=cv2.INTER_AREA)
             shot.image = np.asarray(scaled, np.uint8)
