@@ -16,9 +16,9 @@ from lobula_models.tracks.pose import Pose
 WINDOW_CELLS = 32
 PATCH_CELLS = 16
 
-# Whatever its size in pixels, a target is this many cells across, and must fit the patch.
+# A target is this many cells across, unless it is very small or would not fit the patch.
 _TARGET_CELLS, _LONGEST_CELLS, _NARROWEST_CELLS = 8.0, 13.0, 3.0
-_SMALLEST_CELL_PX = 1.05
+_SMALLEST_CELL_PX = 1.6
 # Only the ellipse in a box counts, since the corners are mostly ground.
 _SHAPE_SHARE = 0.95
 _SOFT_EDGE_CELLS = 1.25
@@ -27,7 +27,7 @@ _PEAK_SIGMA_CELLS = 0.7
 _TIE = 0.006
 _FIRST_ROUNDS = 6
 _LESSONS_A_ROUND = 4
-_PRIOR_CELLS, _SECOND_PRIOR_CELLS = 8.0, 2.0
+_PRIOR_CELLS, _SECOND_PRIOR_CELLS = 11.0, 2.0
 # Further off than this, the taper has dimmed the peak and the window is cut again.
 _RECENTRE_CELLS = 3.0
 # The share of a measured change of size, shape and heading that is taken, and the most that is believed.
@@ -36,7 +36,7 @@ _MOST_STRETCH, _MOST_TURN_RAD = 0.15, 0.25
 _SHAPE_RETURN = 0.025
 _SMALLEST_SIZE_PX = 7.0
 # The next frame never matches as well as the one that was learnt.
-_FIRST_PEAK_SHARE, _FIRST_LIKENESS = 0.75, 0.85
+_FIRST_PEAK_SHARE, _FIRST_LIKENESS = 0.85, 0.85
 _USUAL_PER_LESSON = 2.5
 # Else a slow slide on to the background would come to seem usual.
 _LEAST_USUAL_LIKENESS = 0.72
