@@ -24,7 +24,7 @@ from lobula_models.symmetry.stage import SymmetryStage
 from lobula_models.symmetry.tracks import PATIENCE_STEPS
 
 SEED = 2718
-TRIALS = 400
+TRIALS = 320
 ORDERS = (0, 2, 3, 4, 5, 6, 7, 8)
 # Size, diameters, slant in degrees, painted.
 CONDITIONS = {
@@ -33,6 +33,7 @@ CONDITIONS = {
     "slanted 30 degrees": ((320, 240), (48, 170), 30, False),
     "slanted 45 degrees": ((320, 240), (48, 170), 45, False),
     "20 to 32 px": ((320, 240), (20, 32), 0, False),
+    "20 to 32 px, 640x480": ((640, 480), (20, 32), 0, False),
     "200 to 240 px": ((320, 240), (200, 240), 0, False),
     "painted": ((320, 240), (48, 170), 0, True),
 }

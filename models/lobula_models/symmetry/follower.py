@@ -24,6 +24,8 @@ _WEAKEST_PEAK = -3.0
 _ALIGNED = 3
 _RECONSIDER_STEPS = 16
 _FULL_FILTER_CELLS = 100 * 75
+# The quick filters are never as sure of a peak as the full ones, which would crowd them out.
+_QUICK_FAVOUR = 0.8
 # A thing this far over the threshold does not just fade: if it is missed, it has jumped.
 _SURE_ODDS = 1.5
 # Where to look for it then, in radii: a hexagonal grid about as fine as alignment can make up for.
@@ -50,7 +52,7 @@ class RingFollower:
         self._searches = []
         for filters, network, its_levels in (
             (FULL, model.proposer, small),
-            (QUICK, model.quick_proposer, large),
+            (QUICK, model.quick_proposer.raised(_QUICK_FAVOUR), large),
         ):
             if its_levels:
                 shape, quarters = lay_out_quarters(its_levels)

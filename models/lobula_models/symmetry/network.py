@@ -23,6 +23,12 @@ class Network:
         active = np.maximum(inputs @ self.hidden[:, :-1].T + self.hidden[:, -1], 0)
         return np.asarray(active @ self.heads[:, :-1].T + self.heads[:, -1], np.float32)
 
+    def raised(self, by: float) -> "Network":
+        """The same network with every answer higher."""
+        heads = self.heads.copy()
+        heads[:, -1] += by
+        return Network(self.hidden, heads)
+
     def arrays(self, name: str) -> dict[str, F32]:
         return {f"{name}_hidden": self.hidden, f"{name}_heads": self.heads}
 

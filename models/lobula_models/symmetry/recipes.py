@@ -28,7 +28,7 @@ Progress = Callable[[str], None]
 MIN_NEGATIVES = 40
 # Photographs hold wheels, badges and eyes, which generated clutter lacks. This is about the difference that
 # the BSDS scenes show.
-_PHOTOGRAPH_MARGIN = 0.1
+_PHOTOGRAPH_MARGIN = 0.03
 _LONGEST_NEGATIVE_PX = 1280
 _CROP_PX = 256
 _USUAL_SHARE = 0.85
