@@ -1,14 +1,63 @@
-"""Lobula's Python API. Names are imported when first used, so the command line starts at once."""
+"""Lobula's Python API. A name is imported when first used, so a subscriber never waits for a compiler."""
 
-import importlib.util
-from typing import TYPE_CHECKING, Any
+import importlib
+from typing import TYPE_CHECKING
+
+_NAMES = {
+    "lobula.bridge.vehicle": ["Vehicle"],
+    "lobula.config": ["load_config"],
+    "lobula.health": ["Health"],
+    "lobula.pipeline": ["ObjectFinder", "Pipeline", "Results", "SymmetryFinder"],
+    "lobula.recording.reading": ["Recording"],
+    "lobula.requests": ["start_track", "stop_track"],
+    "lobula.settings": ["Config"],
+    "lobula.subscriber": ["Envelope", "Message", "Subscriber"],
+    "lobula_models.errors": ["InputError", "RunError"],
+    "lobula_models.motion.result": ["MotionResult"],
+    "lobula_models.motion.volumes": ["EnergyVolumes", "energy_volumes"],
+    "lobula_models.objects.integral": ["IntegralDFT"],
+    "lobula_models.objects.result": ["ObjectDetection", "ObjectsResult"],
+    "lobula_models.pad.result": ["Target"],
+    "lobula_models.symmetry.result": ["Detection", "SymmetryResult"],
+    "lobula_models.tracks.result": ["Track", "TracksResult"],
+}
 
 if TYPE_CHECKING:
-    from lobula.api import *  # noqa: F403
+    from lobula.bridge.vehicle import Vehicle as Vehicle
+    from lobula.config import load_config as load_config
+    from lobula.health import Health as Health
+    from lobula.pipeline import ObjectFinder as ObjectFinder
+    from lobula.pipeline import Pipeline as Pipeline
+    from lobula.pipeline import Results as Results
+    from lobula.pipeline import SymmetryFinder as SymmetryFinder
+    from lobula.recording.reading import Recording as Recording
+    from lobula.requests import start_track as start_track
+    from lobula.requests import stop_track as stop_track
+    from lobula.settings import Config as Config
+    from lobula.subscriber import Envelope as Envelope
+    from lobula.subscriber import Message as Message
+    from lobula.subscriber import Subscriber as Subscriber
+    from lobula_models.errors import InputError as InputError
+    from lobula_models.errors import RunError as RunError
+    from lobula_models.motion.result import MotionResult as MotionResult
+    from lobula_models.motion.volumes import EnergyVolumes as EnergyVolumes
+    from lobula_models.motion.volumes import energy_volumes as energy_volumes
+    from lobula_models.objects.integral import IntegralDFT as IntegralDFT
+    from lobula_models.objects.result import ObjectDetection as ObjectDetection
+    from lobula_models.objects.result import ObjectsResult as ObjectsResult
+    from lobula_models.pad.result import Target as Target
+    from lobula_models.symmetry.result import Detection as Detection
+    from lobula_models.symmetry.result import SymmetryResult as SymmetryResult
+    from lobula_models.tracks.result import Track as Track
+    from lobula_models.tracks.result import TracksResult as TracksResult
+else:
+    __all__ = sorted(name for names in _NAMES.values() for name in names)
 
+    def __getattr__(name: str) -> object:
+        for module, names in _NAMES.items():
+            if name in names:
+                return getattr(importlib.import_module(module), name)
+        raise AttributeError(f"module 'lobula' has no attribute {name!r}")
 
-def __getattr__(name: str) -> Any:
-    # `from lobula import network` asks here first for a submodule, which must not load the API.
-    if name != "__all__" and importlib.util.find_spec(f"{__name__}.{name}") is not None:
-        raise AttributeError(name)
-    return getattr(importlib.import_module("lobula.api"), name)
+    def __dir__() -> list[str]:
+        return __all__
