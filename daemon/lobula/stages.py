@@ -55,7 +55,7 @@ class StageSpec:
     def create(self, config: Config, size: "Size", camera: Camera) -> Any:
         stage = self.build(self.load(), config, size, camera)
         if not self.published:
-            stage.flow_only = True
+            stage.serve_tracks_only()
         return stage
 
 

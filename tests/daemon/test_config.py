@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import lobula
 from lobula import Config, InputError, load_config
 from lobula.config import config_text
 from lobula.typed import plain
@@ -69,3 +70,7 @@ def test_plain_values_hold_no_nan_and_no_private_fields():
         _private: int = 1
 
     assert plain(Result((1.5, math.nan, -math.inf), Path("/a"))) == {"numbers": [1.5, None, None], "path": "/a"}
+
+
+def test_every_public_name_exists():
+    assert all(getattr(lobula, name).__name__ == name for name in lobula.__all__)

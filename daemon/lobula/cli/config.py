@@ -1,10 +1,10 @@
-"""Print every setting with its value and meaning, as a TOML file to start from."""
+"""Print every setting with its value and meaning, as a TOML file to start from. Secrets are left out."""
 
 import argparse
 import sys
 
 from lobula.cli.options import add_config_options, load
-from lobula.config import config_text
+from lobula.config import config_text, with_settings
 from lobula.sources.secrets import redact
 
 
@@ -13,5 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    sys.stdout.buffer.write(redact(config_text(load(args))).encode())
+    config = with_settings(load(args), {"view.token": None})
+    sys.stdout.buffer.write(redact(config_text(config)).encode())
     return 0
