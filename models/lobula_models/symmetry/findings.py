@@ -8,6 +8,7 @@ from lobula_models.frame import Size
 from lobula_models.pad.result import Sighting
 from lobula_models.symmetry.examiner import Looks
 from lobula_models.symmetry.result import Detection
+from lobula_models.symmetry.search import lies_within
 
 _MAX_GROWTH = 0.5
 _LEAST_RADIUS_PX = 3
@@ -35,8 +36,7 @@ Region = Finding | Sighting | Detection
 
 def within(part: Region, whole: Region) -> bool:
     """Whether `part` is the same thing as `whole`, or lies in it."""
-    inside = math.hypot(part.x - whole.x, part.y - whole.y) < 0.9 * whole.radius
-    return inside and part.radius < 1.6 * whole.radius
+    return lies_within(part.x, part.y, part.radius, whole.x, whole.y, whole.radius)
 
 
 def growth_of(verdict: float) -> float:

@@ -78,6 +78,8 @@ class RingFollower:
             place_px = track.expected_px(frame.index)
             aligned.poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
             aligned.plans[row] = polar.FOLLOW if track.order in (1, 2) else polar.HIGHER
+        for pad in pads:
+            self._peaks.drop_within(pad.x, pad.y, pad.radius)
         self._examiner.examine(frame, self._peaks.rows, len(tracks))
         found = findings.distinct(aligned, self._lowest_odds, frame.size, pads, len(tracks))[: self._most]
         if not found and not tracks:

@@ -6,6 +6,7 @@ with the sign of a light or dark blob. Rings of any other phase sum to nothing r
 and so tell it from a corner or a straight edge.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -85,6 +86,10 @@ QUICK = Filters(
 """For the largest levels of video, which hold three quarters of the cells and only the smallest things."""
 
 
+def lies_within(x: float, y: float, radius: float, whole_x: float, whole_y: float, whole_radius: float) -> bool:
+    return math.hypot(x - whole_x, y - whole_y) < 0.9 * whole_radius and radius < 1.6 * whole_radius
+
+
 class Peaks:
     """`rows` of (x, y, radius, strength), strongest first; unused ones have a radius of 0."""
 
@@ -94,6 +99,13 @@ class Peaks:
 
     def clear(self) -> None:
         self.rows[:] = self._none
+
+    def drop_within(self, x: float, y: float, radius: float) -> None:
+        """Forget the peaks that are a known thing or a part of it."""
+        kept = [row for row in self.rows.tolist() if not lies_within(row[0], row[1], row[2], x, y, radius)]
+        if len(kept) < len(self.rows):
+            self.clear()
+            self.rows[: len(kept)] = np.reshape(kept, (-1, 4))
 
     def places(self) -> F32:
         """Rows of (x, y, radius) for the peaks that there are."""
