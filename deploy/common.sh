@@ -25,6 +25,10 @@ choose_root() {
     COMMAND=$ROOT/usr/local/bin/lobula
     SYSUSERS=$ROOT/etc/sysusers.d/lobula.conf
     TMPFILES=$ROOT/etc/tmpfiles.d/lobula.conf
+    # The uninstaller deletes that folder whole.
+    if [[ $REPO/ == "$(realpath -m "$VENV")"/* || ($(ls -A "$VENV" 2> /dev/null) && ! -e $VENV/pyvenv.cfg) ]]; then
+        refuse "$VENV holds other files than the installed program; move them, or this clone, elsewhere"
+    fi
     if [[ -z $ROOT ]]; then
         [[ $EUID == 0 ]] || refuse "this changes the system; run it with sudo"
         [[ -d /run/systemd/system ]] || refuse "systemd is not running here; to try it in a folder, add --root DIR"

@@ -137,6 +137,8 @@ if [[ ! $offline ]]; then
 fi
 # The smallest board has no memory for a daemon and a compiler at once.
 stop_services
+trap 'say "unfinished, and the services are stopped; correct the above and run this again"' EXIT
 install_files
 compile_kernels
+trap - EXIT
 [[ $ROOT ]] || start_services

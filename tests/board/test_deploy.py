@@ -25,6 +25,7 @@ def root(tmp_path):
     program.parent.mkdir(parents=True)
     program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m lobula "$@"\n')
     program.chmod(0o755)
+    (program.parents[1] / "pyvenv.cfg").touch()
     return tmp_path / "a root"
 
 
@@ -87,7 +88,14 @@ def test_a_bad_option_changes_nothing(root, options):
     done = install(root, *options)
 
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert files(root) == {"opt/lobula/bin/lobula"}
+    assert files(root) == {"opt/lobula/bin/lobula", "opt/lobula/pyvenv.cfg"}
+
+
+def test_a_folder_of_the_users_own_is_never_removed(root):
+    (root / "opt/lobula/pyvenv.cfg").rename(root / "opt/lobula/model.npz")
+
+    assert run(REPO / "deploy/uninstall.sh", "--root", root).returncode == 2
+    assert (root / "opt/lobula/model.npz").exists()
 
 
 @pytest.mark.skipif(shutil.which("shellcheck") is None, reason="needs shellcheck")

@@ -11,6 +11,7 @@ from tests.sources.opened import opened
         ("rtsp://me:hunter2@cam:554/a", "rtsp://me:***@cam:554/a"),
         ("rtsp://me:p@ss/w:rd#1@cam/a", "rtsp://me:***@cam/a"),
         ("rtsp://me@home.org:hunter2@cam/a", "rtsp://me@home.org:***@cam/a"),
+        ("rtsp://me:two words@cam/a", "rtsp://me:***@cam/a"),
         ("rtsp://:hunter2@cam", "rtsp://:***@cam"),
         ("cannot open rtsp:/me:hunter2@cam: no", "cannot open rtsp:/me:***@cam: no"),
         ('rtspsrc location="rtsp://me:two words@cam" ! x', 'rtspsrc location="rtsp://me:***@cam" ! x'),

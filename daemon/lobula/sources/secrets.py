@@ -9,6 +9,7 @@ HIDDEN = "***"
 _SECRETS = (
     # Up to the last @, since people do not escape the ones in a password, nor its slashes.
     re.compile(r"""(["']\w+:/+[^\s/:"']*:)([^"'\n]* [^"'\n]*)(?=@[^\s"']*["'])"""),
+    re.compile(r"^(\w+:/+[^\s/:]*:)(.+)(?=@)"),
     re.compile(r"(\w:/+[^\s/:]*:)(\S+)(?=@)"),
     # Properties of GStreamer's elements, which end at a space, and then fields of a URL, which end at an &.
     re.compile(
