@@ -50,14 +50,19 @@ class Track:
         """Take in a sighting, and return the thing's angle in the picture."""
         frames, pose = frame_index - self.frame_index, symmetry.pose
         expected_rad = self.turn_rad + self.spin_rad * frames
-        turn_rad = harmonics.turn_from(symmetry.spectrum, self.reference, symmetry.order, expected_rad)
+        # One poor view may hide the order, and a lower order would let the angle leap by a repeat.
+        repeats = symmetry.order if symmetry.order > 1 else self.order
+        turn_rad = harmonics.turn_from(symmetry.spectrum, self.reference, repeats, expected_rad)
         if math.isnan(turn_rad):
             turn_rad, self.spin_rad = self.turn_rad, 0.0
         if frames > 0:
             velocity_px = complex(pose[0] - self.pose[0], pose[1] - self.pose[1]) / frames
             known_px = velocity_px if self.velocity_px is None else self.velocity_px
             self.velocity_px = known_px + _RATE_GAIN * (velocity_px - known_px)
-            self.spin_rad += _RATE_GAIN * ((turn_rad - self.turn_rad) / frames - self.spin_rad)
+            if symmetry.order == self.order:
+                # A rate that is out by one repeat a frame would confirm itself for ever, so take the slowest.
+                spin_rad = math.remainder((turn_rad - self.turn_rad) / frames, math.tau / max(self.order, 1))
+                self.spin_rad += _RATE_GAIN * (spin_rad - self.spin_rad)
         self.pose = [*pose[:2], *(term * growth**_RADIUS_GAIN for term in pose[2:6]), *pose[6:]]
         self.frame_index, self.turn_rad, self.odds, self.missed = frame_index, turn_rad, odds, 0
         self.order = symmetry.order
