@@ -1,4 +1,4 @@
-"""What the `train` and `eval` commands write: plots and per-sample tables."""
+"""What the commands write: folders, plots and per-sample tables."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,8 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lobula_models.errors import InputError
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}; choose another place") from None
 
 
 @contextmanager

@@ -1,16 +1,19 @@
 """Label files, as tools export them and as people break them."""
 
+import argparse
 import json
 
 import cv2
 import numpy as np
 import pytest
 
+from lobula.cli import eval_object, train_object
 from lobula.labels.dataset import check_class, labelled_pictures, read_labels
 from lobula_models.errors import InputError
 
 HEADER = "image,class,x1,y1,x2,y2\n"
 BOX = (19.5, 9.5, 59.5, 39.5)
+ROW = "1 0.4 0.5 0.4 0.6"
 VOC = (
     "<annotation><filename>a.png</filename><size><width>100</width><height>50</height></size>"
     "<object><name>car</name><difficult>{}</difficult>"
@@ -34,7 +37,7 @@ def load(folder, files):
     cv2.imwrite(str(folder / "images/a.png"), np.zeros((50, 100), np.uint8))
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(text.encode())
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     given = next(iter(files))
     entries = read_labels(folder / given.partition("/")[0])
     return entries, list(labelled_pictures(entries, "car"))
@@ -57,6 +60,10 @@ def load(folder, files):
         yolo("1 0.4 0.5 0.4 0.6\n0 0.5 0.5 0.1 0.1\n"),
         yolo("1 0.2 0.2 0.6 0.3 0.5 0.8", "path: .\nnames:  # ours\n  0: bus\n  1: car\nnc: 2\n"),
         yolo("1 0.4 0.5 0.4 0.6", "names:\r\n- bus\r\n- car\r\n"),
+        yolo("1 0,4 0,5 0,4 0,6"),
+        yolo(ROW + " 0.45 0.45 0.55 0.55", "kpt_shape: [2, 2]\nnames: [bus, car]"),
+        yolo(ROW + " 0.45 0.45 2", "kpt_shape:\n- 1\n- 3\nnames:\n  [bus,\n  car]"),
+        {**yolo(ROW), "requirements.txt": "numpy", "labels/read me.txt": b"caf\xe9", "all.txt": "images/a.png"},
         {"labels/a.txt": "1 0.4 0.5 0.4 0.6", "classes.txt": "bus\ncar\n"},
         {"images/a.txt": "1 0.4 0.5 0.4 0.6", "images/classes.txt": "bus\ncar\n"},
     ],
@@ -93,6 +100,13 @@ def test_a_row_without_a_box_lists_a_background_picture(tmp_path):
         ({"a.csv": HEADER + 'images/a.png,car,1,1,"1,234",9'}, "row 2: x2 .* two ways"),
         ({"a.csv": HEADER + "images/a.png,car,1,5,1,5,9,5,9,5"}, "row 2: there are more cells"),
         ({"a.csv": HEADER + "images/a.png,car,200,1,220,9"}, "row 2: the box lies outside"),
+        ({"a.csv": HEADER + 'images/a.png,car,"1,5",1.5,"1,234",9'}, "row 2: x2 .* two ways"),
+        ({"a.csv": HEADER + 'images/a.png,car,"1,5",1,1.234,9'}, "row 2: x2 .* two ways"),
+        ({"a.csv": HEADER.encode("utf-16")}, "a.csv is not UTF-8"),
+        ({"a.csv": (HEADER + "é.png,car,1,1,9,9").encode("cp1252")}, "a.csv is not UTF-8"),
+        (yolo(ROW + " 0.45 0.45 2"), "row 1: there are 8 values.*kpt_shape"),
+        (yolo(ROW, "val: images"), "no train split; give --split val"),
+        (yolo(ROW, "train: gone"), "'gone' is not in"),
         ({"a.csv": "image,class,x,y,w,h\n"}, "no header"),
         ({"a.json": coco(category_id=4)}, "annotation 1: the category_id 4 is unknown"),
         ({"a.json": coco(width=200)}, "image 1: .* is 100x50"),
@@ -100,12 +114,69 @@ def test_a_row_without_a_box_lists_a_background_picture(tmp_path):
         ({"a.xml": "<annotation>"}, "valid Pascal VOC"),
         (yolo("\n2 0.4 0.5 0.4 0.6"), "row 2: the class 2 is unknown"),
         (yolo("1 40 25 40 30"), "row 1: 40 is no share"),
-        ({**yolo(""), "labels/b.txt": ""}, "b.txt: its picture is missing"),
+        ({**yolo(""), "labels/b.txt": ROW}, "b.txt: its picture is missing"),
     ],
 )
 def test_a_mistake_is_named_with_its_row(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, files)
+
+
+def test_another_cell_settles_a_decimal_comma(tmp_path):
+    rows = "image;class;x1;y1;x2;y2\nimages/a.png;car;1;1;40,125;9\nimages/a.png;car;10,5;1;20;9"
+    _, (picture,) = load(tmp_path, {"a.csv": rows})
+
+    assert picture.boxes == [(1, 1, 40.125, 9), (10.5, 1, 20, 9)]
+
+
+@pytest.fixture
+def data_set(tmp_path):
+    """Each picture is named as its split is, as lists of pictures also are."""
+    root = tmp_path / "set"
+    for split in ("train", "val"):
+        for kind in ("images", "labels"):
+            (root / split / kind).mkdir(parents=True)
+        (root / split / f"images/{split}.png").touch()
+        (root / split / f"labels/{split}.txt").write_text(ROW)
+        (root / f"{split}.txt").write_text(f"./{split}/images/{split}.png\n")
+    return root
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("data.yaml", "train: train/images\nval: 'val/images'  # held out\ntest:\n"),
+        ("data.yaml", "train: ../train/images\nval: ../val/images\n"),
+        ("data.yaml", "path: /not/here\ntrain: train.txt\nval: val.txt\n"),
+        ("../cars.yaml", "path: set\ntrain:\n  - train/images\nval: [val/images]\n"),
+    ],
+)
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_only_the_chosen_split_is_read(data_set, name, text, split):
+    (data_set / name).write_text(text + "names: [bus, car]\n")
+
+    for given in (data_set / name, (data_set / name).parent):
+        (entry,) = read_labels(given, split=split)
+        assert (entry.path.stem, [box.label for box in entry.boxes]) == (split, ["car"])
+
+
+def test_mixing_splits_is_warned_of(data_set, caplog):
+    assert len(read_labels(data_set)) == 2
+    assert "2 folders are read as one" in caplog.text
+    (data_set / "data.yaml").write_text("train: train/images\nval: train/images\nnames: [bus, car]")
+    read_labels(data_set, split="val")
+    assert "val shares pictures with train" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "split"),
+    [(train_object, ["--class", "car", "--out", "m.npz"], "train"), (eval_object, ["--model", "m.npz"], "val")],
+)
+def test_training_and_evaluating_default_to_different_splits(command, options, split):
+    parser = argparse.ArgumentParser()
+    command.add_arguments(parser)
+
+    assert parser.parse_args(["--boxes", "data.yaml", *options]).split == split
 
 
 def test_classes_are_checked(tmp_path, caplog):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lobula.cli.options import add_config_options, add_perception_options, load_with_models
 from lobula.config import with_settings
+from lobula.reports import make_folder
 from lobula.typed import plain
 from lobula_models.errors import InputError
 
@@ -81,10 +82,7 @@ def _drawing_paths(names: list[str], folder: Path) -> dict[str, Path]:
     """A file for each picture that is neither another's nor one of the pictures themselves."""
     from lobula.pictures import PICTURE_SUFFIXES
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}; give --draw another") from None
+    make_folder(folder)
     taken, paths = {Path(name).resolve() for name in names}, {}
     for name in names:
         source = Path(name)

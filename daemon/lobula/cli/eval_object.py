@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lobula.cli.object_options import add_label_options, figures, make_folder, plot_curve
+from lobula.cli.object_options import add_label_options, figures, plot_curve
 from lobula.cli.options import add_config_options, add_setting, load
 from lobula.extras import require_extra
-from lobula.reports import write_csv
+from lobula.reports import make_folder, write_csv
 
 if TYPE_CHECKING:
     from lobula_kernels.jit import F32
@@ -26,7 +26,7 @@ _PROGRESS_EVERY = 50
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, type=Path, metavar="FILE", help="from `lobula train object`")
-    add_label_options(parser)
+    add_label_options(parser, split="val")
     parser.add_argument("--class", dest="label", metavar="NAME", help="default: the model's")
     parser.add_argument(
         "--out", type=Path, default=Path("eval-object"), metavar="DIR", help="default: %(default)s"
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     model = load_object_model(args.model).resized(settings.smallest_px, settings.largest_px)
     label = args.label or model.whole.label
     threshold = model.threshold if settings.threshold is None else settings.threshold
-    entries = read_labels(args.boxes, args.images)
+    entries = read_labels(args.boxes, args.images, args.split)
     check_class(entries, label, fewest=1)
     make_folder(args.out)
 

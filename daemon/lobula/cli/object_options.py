@@ -5,25 +5,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lobula.reports import plot
-from lobula_models.errors import InputError
 
 if TYPE_CHECKING:
     from lobula_models.objects.scoring import Curve
 
 
-def add_label_options(parser: argparse.ArgumentParser) -> None:
+def add_label_options(parser: argparse.ArgumentParser, split: str) -> None:
     formats = (
         "a CSV of image,class,x1,y1,x2,y2; COCO JSON; a YOLO data.yaml or folder; a folder of Pascal VOC XML"
     )
     parser.add_argument("--boxes", required=True, type=Path, metavar="FILE", help=formats)
     parser.add_argument("--images", type=Path, metavar="DIR", help="the pictures, if not where the labels say")
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}; choose another place") from None
+    parser.add_argument(
+        "--split", choices=("train", "val", "test"), default=split, help="of a data.yaml; default: %(default)s"
+    )
 
 
 def figures(curve: "Curve", threshold: float) -> dict[str, float | None]:

@@ -9,8 +9,8 @@ import logging
 from pathlib import Path
 
 from lobula.cli.motion_options import add_clip_options, chosen_clips
-from lobula.cli.object_options import make_folder
 from lobula.cli.options import add_config_options, add_setting, load
+from lobula.reports import make_folder
 from lobula_models.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,10 @@ import os
 import time
 from pathlib import Path
 
-from lobula.cli.object_options import add_label_options, figures, make_folder, plot_curve
+from lobula.cli.object_options import add_label_options, figures, plot_curve
 from lobula.cli.options import add_config_options, load
 from lobula.extras import require_extra
+from lobula.reports import make_folder
 from lobula_models.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ _POOR_PRECISION = 0.6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_label_options(parser)
+    add_label_options(parser, split="train")
     parser.add_argument("--class", dest="label", required=True, metavar="NAME", help="the class to learn")
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="the model to write (.npz)")
     parser.add_argument(
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from lobula.labels.dataset import check_class, labelled_pictures, read_labels
     from lobula_models.objects.labelled import FEWEST_EXAMPLES
 
-    entries = read_labels(args.boxes, args.images)
+    entries = read_labels(args.boxes, args.images, args.split)
     counts = [f"{check_class(entries, name, FEWEST_EXAMPLES)} of {name}" for name in (args.label, *args.part)]
     _prepare_output(args.out, [args.boxes, *(entry.path for entry in entries)])
     if args.report:

@@ -25,9 +25,12 @@ _LISTED_CLASSES = 12
 _TYPO_LIKENESS = 0.85
 
 
-def read_labels(path: str | Path, images: Path | None = None) -> list[Entry]:
-    """Every picture that the labels name, with its boxes. `images` is searched for pictures first."""
-    path, folders = Path(path), [images] if images else []
+def read_labels(path: str | Path, images: str | Path | None = None, split: str = "train") -> list[Entry]:
+    """Every picture that the labels name, with its boxes.
+
+    `images` is searched for pictures first. `split` chooses among those of a YOLO data.yaml.
+    """
+    path, folders = Path(path), [Path(images)] if images else []
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"there are no labels at {path}; check the path")
@@ -38,7 +41,7 @@ def read_labels(path: str | Path, images: Path | None = None) -> list[Entry]:
     if files := visible(path, "*.xml") if path.is_dir() else [path] * (suffix == ".xml"):
         return read_voc(files, folders)
     if path.is_dir() or suffix in (".yaml", ".yml", ".names") or path.name == "classes.txt":
-        return read_yolo(path, folders)
+        return read_yolo(path, folders, split)
     return read_table(path, folders)
 
 

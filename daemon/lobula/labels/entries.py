@@ -3,15 +3,15 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lobula_models.errors import InputError
 
 MAX_LABEL_BYTES = 256 * 2**20
-# A comma before exactly three digits may be a decimal mark or a thousands mark.
-_AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+# A mark before exactly three digits may be a decimal mark or a thousands mark.
+_THREE_DIGITS = re.compile(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,27 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_LABEL_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_LABEL_BYTES >> 20} MiB; give fewer labels")
-        return path.read_text(encoding="utf-8-sig", errors="replace")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, CSV UTF-8)") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
-def number(value: object, name: str, where: str) -> float:
-    """A finite number, which may be written with a decimal comma."""
+def decimal_mark(cells: Iterable[str]) -> str:
+    """A comma if some number, such as 10,5, can be read no other way and none says the same of a point."""
+    clear = "".join(cell for cell in cells if not _THREE_DIGITS.fullmatch(cell))
+    return "," if "," in clear and "." not in clear else "."
+
+
+def number(value: object, name: str, where: str, mark: str = ".") -> float:
+    """A finite number with either decimal mark. Only the file's own `mark` may come before three digits."""
     text = str("" if value is None else value).strip()
-    if _AMBIGUOUS.fullmatch(text):
-        raise InputError(f"{where}: {name} is {text!r}, which can be read two ways; use a decimal point")
+    if _THREE_DIGITS.fullmatch(text) and mark not in text:
+        raise InputError(
+            f"{where}: {name} is {text!r}, which can be read two ways; "
+            "write every number with a decimal point and no thousands mark"
+        )
     try:
         found = float(text.replace(",", "."))
     except ValueError:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from lobula.labels.entries import Box, Entry, find_picture, number, read_text
+from lobula.labels.entries import Box, Entry, decimal_mark, find_picture, number, read_text
 from lobula_models.errors import InputError
 
 _CORNERS = ("x1", "y1", "x2", "y2")
@@ -22,14 +22,16 @@ _HEADER_WITHIN_ROWS = 30
 def read_table(path: Path, folders: list[Path]) -> list[Entry]:
     """A row with a picture and nothing else lists it as background. `group` is an optional column."""
     entries: dict[Path, Entry] = {}
-    for where, cells in _rows(path):
+    rows = list(_rows(path))
+    mark = decimal_mark(cells[name] for _, cells in rows for name in _CORNERS)
+    for where, cells in rows:
         if not cells["image"]:
             raise InputError(f"{where}: the picture's name is missing; give it on every row")
         picture = find_picture(cells["image"], [*folders, path.parent], where)
         entry = entries.setdefault(picture.resolve(), Entry(picture, where))
         entry.group = entry.group or cells.get("group") or None
         if any(cells[name] for name in _NEEDED[1:]):
-            corners = tuple(number(cells[name], name, where) for name in _CORNERS)
+            corners = tuple(number(cells[name], name, where, mark) for name in _CORNERS)
             entry.boxes.append(Box(cells["class"], corners, where))
     return list(entries.values())
 

@@ -1,19 +1,31 @@
 """YOLO: a text file for each picture, beside it or under `labels` where the picture is under `images`."""
 
+import logging
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
-from lobula.labels.entries import Box, Entry, number, read_text
+from lobula.labels.entries import Box, Entry, find_picture, number, read_text
+from lobula.labels.yolo_yaml import SUFFIXES, DataYaml, twin
 from lobula.pictures import list_pictures
 from lobula_models.errors import InputError
 
+log = logging.getLogger(__name__)
+
 _NAME_FILES = ("*.yaml", "*.yml", "classes.txt", "*.names", "labels/classes.txt")
-_NOT_LABELS = re.compile(r"classes|readme.*|licen[sc]e|notes|train|val|valid|test", re.IGNORECASE)
-# The list under `names:`, on its own line or on the indented lines after it.
-_YAML_NAMES = re.compile(r"^names\s*:[ \t]*(\[[^]]*]|\{[^}]*}|(?:\n(?:[ \t-].*)?)*)", re.MULTILINE)
-_YAML_ITEM = re.compile(r"""\s*(?:- )?\s*(?:['"]?(\d+)['"]?\s*:)?\s*['"]?(.*?)['"]?\s*""")
+_LABEL_ROW = re.compile(rb"^\W*\d[\d.]*([ \t]+[-+.,\deE]+){4}", re.MULTILINE)
+_GLANCE_BYTES = 1024
 # Exports round, and let boxes hang a little over the edge.
 _LARGEST_SHARE = 1.5
+
+
+@dataclass(frozen=True)
+class _Legend:
+    """What the numbers in a row mean."""
+
+    names: dict[int, str] | None = None
+    """None if there is no list: classes then go by their numbers."""
+    data: DataYaml | None = None
 
 
 def visible(root: Path, pattern: str) -> list[Path]:
@@ -22,33 +34,73 @@ def visible(root: Path, pattern: str) -> list[Path]:
     return sorted(path for path in found if not any(part[0] == "." for part in path.relative_to(root).parts))
 
 
-def read_yolo(given: Path, folders: list[Path]) -> list[Entry]:
+def read_yolo(given: Path, folders: list[Path], split: str) -> list[Entry]:
     """`given` is the data set's folder, its folder of labels, or a file in either. Unlabelled is background."""
-    root = (given if given.is_dir() else given.parent).absolute()
-    texts = [path for path in visible(root, "*.txt") if not _NOT_LABELS.fullmatch(path.stem)]
-    if not texts:
-        raise InputError(
-            f"{root} holds no YOLO .txt or Pascal VOC .xml labels; give their folder, or a CSV or JSON"
-        )
-    names, entries = _class_names(given, root), []
-    for folder in dict.fromkeys(path.parent for path in texts):
-        pictures = _pictures([*folders, _twin(folder), folder])
-        labelled = {path.stem: path for path in texts if path.parent == folder}
-        if orphans := sorted(labelled.keys() - pictures.keys()):
-            raise InputError(f"{labelled[orphans[0]]}: its picture is missing; add it, or give --images")
-        for stem, picture in pictures.items():
-            text = labelled.get(stem)
-            if text or not folders or len({path.parent for path in texts}) == 1:
-                entries.append(
-                    Entry(picture, str(text or picture), _boxes(text, names) if text else [], relative=True)
-                )
+    given = given.absolute()
+    root = given if given.is_dir() else given.parent
+    legend = _legend(given, root)
+    # A data.yaml further up only names the classes: the folder that was given is the choice of pictures.
+    if (data := legend.data) and data.path.parent == root:
+        if data.splits:
+            return [entry for place in data.places(split) for entry in _split(place, data, folders, legend)]
+        root = data.root
+    entries = _scan(root, folders, legend)
+    if len(merged := {entry.path.parent for entry in entries}) > 1:
+        log.warning("%s: %d folders are read as one; if they are splits, give only one", root, len(merged))
     return entries
 
 
-def _twin(folder: Path) -> Path:
-    """The folder of pictures for a folder of labels."""
-    head, found, tail = f"{folder.as_posix()}/".rpartition("/labels/")
-    return Path(f"{head}/images/{tail}") if found else folder
+def _split(place: Path, data: DataYaml, folders: list[Path], legend: _Legend) -> list[Entry]:
+    if not place.is_file():
+        labels = twin(place, "images", "labels")
+        return _scan(labels if labels.is_dir() else place, folders, legend, one_of_several=True)
+    entries = []
+    for row, name in enumerate(read_text(place).splitlines(), 1):
+        if name.strip():
+            picture = find_picture(name, [*folders, place.parent, data.root], f"{place} row {row}").absolute()
+            homes = (twin(picture.parent, "images", "labels"), picture.parent)
+            texts = (home / f"{picture.stem}.txt" for home in homes)
+            entries.append(_entry(picture, next(filter(Path.is_file, texts), None), legend))
+    return entries
+
+
+def _scan(root: Path, folders: list[Path], legend: _Legend, one_of_several: bool = False) -> list[Entry]:
+    """A text file is a label if a picture has its name. Others, such as notes and lists, are passed over."""
+    texts: dict[Path, dict[str, Path]] = {}
+    for path in visible(root, "*.txt"):
+        texts.setdefault(path.parent, {})[path.stem] = path
+    labelled = []
+    for folder, named in texts.items():
+        pictures = _pictures([*folders, twin(folder, "labels", "images"), folder])
+        for stem, path in named.items():
+            if stem not in pictures and _holds_boxes(path):
+                raise InputError(f"{path}: its picture is missing; add it, or give --images")
+        if named.keys() & pictures.keys():
+            labelled.append((named, pictures))
+    if not labelled:
+        raise InputError(
+            f"{root} holds no YOLO .txt or Pascal VOC .xml labels; give their folder, or a CSV or JSON"
+        )
+    # In a folder of pictures that several splits share, one with no label here may have it elsewhere.
+    shared = bool(folders) and (one_of_several or len(labelled) > 1)
+    return [
+        _entry(picture, named.get(stem), legend)
+        for named, pictures in labelled
+        for stem, picture in pictures.items()
+        if stem in named or not shared
+    ]
+
+
+def _holds_boxes(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return bool(_LABEL_ROW.search(file.read(_GLANCE_BYTES)))
+    except OSError:
+        return False
+
+
+def _entry(picture: Path, text: Path | None, legend: _Legend) -> Entry:
+    return Entry(picture, str(text or picture), _boxes(text, legend) if text else [], relative=True)
 
 
 def _pictures(folders: list[Path]) -> dict[str, Path]:
@@ -59,39 +111,42 @@ def _pictures(folders: list[Path]) -> dict[str, Path]:
     return {}
 
 
-def _class_names(given: Path, root: Path) -> dict[int, str] | None:
-    """None if there is no list: classes then go by their numbers."""
+def _legend(given: Path, root: Path) -> _Legend:
     lists = [
         path
         for folder in (root, *root.parents[:2])
         for kind in _NAME_FILES
         for path in sorted(folder.glob(kind))
     ]
-    for path in sorted(lists, key=lambda path: path != given.absolute()):
-        text = read_text(path)
-        if path.suffix not in (".yaml", ".yml"):
-            return dict(enumerate(line.strip() for line in text.strip().splitlines()))
-        if listed := _YAML_NAMES.search(re.sub(r"(^|[ \t]+)#.*", "", text, flags=re.MULTILINE)):
-            items = [_YAML_ITEM.fullmatch(item) for item in re.split(r"[][{},\n]", listed[1]) if item.strip()]
-            return {int(item[1] or place): item[2] for place, item in enumerate(items) if item}
-    return None
+    for path in sorted(lists, key=lambda path: path != given):
+        if path.suffix not in SUFFIXES:
+            return _Legend(dict(enumerate(line.strip() for line in read_text(path).strip().splitlines())))
+        data = DataYaml(path)
+        if data.names or path == given:
+            return _Legend(data.names or None, data)
+    return _Legend()
 
 
-def _boxes(path: Path, names: dict[int, str] | None) -> list[Box]:
-    """A row is a class and a centre and size, or a class and an outline, whose bounds are taken."""
-    boxes = []
+def _boxes(path: Path, legend: _Legend) -> list[Box]:
+    """A row is a class and a centre and size, perhaps with keypoints, or a class and an outline."""
+    boxes, names = [], legend.names
     for place, line in enumerate(read_text(path).splitlines(), 1):
         where = f"{path} row {place}"
         if not line.strip() or line.lstrip().startswith("#"):
             continue
-        kind, *values = (number(cell, "a value", where) for cell in line.split())
+        kind, *values = (number(cell, "a value", where) for cell in line.replace(",", ".").split())
+        if legend.data and legend.data.has_keypoints:
+            values = values[:4]
         if len(values) == 4:
             x, y, width, height = values
             corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
         elif len(values) >= 6 and len(values) % 2 == 0:
             corners = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
         else:
-            raise InputError(f"{where}: there are {len(values) + 1} values; give class, x, y, width and height")
+            raise InputError(
+                f"{where}: there are {len(values) + 1} values; give class, x, y, width and height, "
+                "and kpt_shape in data.yaml if keypoints follow"
+            )
         if max(values) > _LARGEST_SHARE:
             raise InputError(
                 f"{where}: {max(values):g} is no share of the picture; divide by its width or height"
