@@ -7,6 +7,7 @@ _NAMES = {
     "lobula.bridge.vehicle": ["Vehicle"],
     "lobula.config": ["load_config"],
     "lobula.health": ["Health"],
+    "lobula.labels.dataset": ["labelled_pictures", "read_labels"],
     "lobula.pipeline": ["ObjectFinder", "Pipeline", "Results", "SymmetryFinder"],
     "lobula.recording.reading": ["Recording"],
     "lobula.requests": ["start_track", "stop_track"],
@@ -16,7 +17,10 @@ _NAMES = {
     "lobula_models.motion.result": ["MotionResult"],
     "lobula_models.motion.volumes": ["EnergyVolumes", "energy_volumes"],
     "lobula_models.objects.integral": ["IntegralDFT"],
+    "lobula_models.objects.labelled": ["LabelledPicture"],
     "lobula_models.objects.result": ["ObjectDetection", "ObjectsResult"],
+    "lobula_models.objects.storage": ["save_object_model"],
+    "lobula_models.objects.training.train": ["train_object"],
     "lobula_models.pad.result": ["Target"],
     "lobula_models.symmetry.result": ["Detection", "SymmetryResult"],
     "lobula_models.tracks.result": ["Track", "TracksResult"],
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
     from lobula.bridge.vehicle import Vehicle as Vehicle
     from lobula.config import load_config as load_config
     from lobula.health import Health as Health
+    from lobula.labels.dataset import labelled_pictures as labelled_pictures
+    from lobula.labels.dataset import read_labels as read_labels
     from lobula.pipeline import ObjectFinder as ObjectFinder
     from lobula.pipeline import Pipeline as Pipeline
     from lobula.pipeline import Results as Results
@@ -43,8 +49,11 @@ if TYPE_CHECKING:
     from lobula_models.motion.volumes import EnergyVolumes as EnergyVolumes
     from lobula_models.motion.volumes import energy_volumes as energy_volumes
     from lobula_models.objects.integral import IntegralDFT as IntegralDFT
+    from lobula_models.objects.labelled import LabelledPicture as LabelledPicture
     from lobula_models.objects.result import ObjectDetection as ObjectDetection
     from lobula_models.objects.result import ObjectsResult as ObjectsResult
+    from lobula_models.objects.storage import save_object_model as save_object_model
+    from lobula_models.objects.training.train import train_object as train_object
     from lobula_models.pad.result import Target as Target
     from lobula_models.symmetry.result import Detection as Detection
     from lobula_models.symmetry.result import SymmetryResult as SymmetryResult
