@@ -10,7 +10,7 @@ from lobula_models.frame import FrameMaker
 from lobula_models.motion.result import EnergyResult, MotionResult
 from lobula_models.objects.result import ObjectDetection, ObjectsResult
 from lobula_models.sim.traffic import Plan, Traffic
-from lobula_models.tracks.commands import parse_box
+from lobula_models.tracks.commands import StopTrack, parse_box
 from lobula_models.tracks.registration import composed
 from lobula_models.tracks.settings import TrackSettings
 from tests.tracks.scenes import FRAME_NS, SIZE, box_at, error_px, picture, pipeline, play
@@ -55,9 +55,13 @@ def test_commands_start_and_stop_tracks_and_the_newest_wins_at_the_cap():
     assert ids() == []
 
 
-def test_a_restarted_stage_does_not_reuse_the_first_frames_boxes():
-    stage = TracksStage(SIZE, TrackSettings(start=((10, 10, 20, 20),)), Camera())
-    assert stage.step(FrameMaker(SIZE).make(picture(), 0, index=500), []).tracks == ()
+def test_a_restarted_stage_publishes_the_first_frames_boxes_as_lost_until_they_are_stopped():
+    stage, maker = TracksStage(SIZE, TrackSettings(start=((10, 10, 20, 20),)), Camera()), FrameMaker(SIZE)
+    for index in (500, 501):
+        (track,) = stage.step(maker.make(picture(), 0, index=index), []).tracks
+        assert (track.id, track.state, track.score, track.origin) == (0, "lost", 0, "start")
+    stop = Input("request", 502, StopTrack(0))
+    assert stage.step(maker.make(picture(), 0, index=502), [stop]).tracks == ()
 
 
 @pytest.mark.parametrize("wanted", [True, False])

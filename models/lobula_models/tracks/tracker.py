@@ -52,6 +52,10 @@ class _Entry:
         return course.unseen_s < _STILL_CLAIMED_S and not outgrown
 
 
+def _never_seen(track_id: int, pose: Pose) -> Track:
+    return Track(track_id, pose.centre.real, pose.centre.imag, *pose.extent, "lost", 0.0, origin="start")
+
+
 class Tracker:
     def __init__(self, size: Size, settings: TrackSettings, camera: Camera) -> None:
         for box in settings.start:
@@ -61,6 +65,7 @@ class Tracker:
         self._scanner = Scanner((thesis if settings.method == "histograms" else search).OUTER_SAMPLES)
         self._offers = Offers(size, settings)
         self._entries: list[_Entry] = []
+        self._stale: list[Track] = []
         self._ids = itertools.count()
         self._known: tuple[int, Registration] | None = None
         self._previous_ns: int | None = None
@@ -82,6 +87,8 @@ class Tracker:
         elif frame.index <= _LAST_STARTING_FRAME:
             for box in self._settings.start:
                 self._start(frame, next(self._ids), Offer("start", Pose.of(box)))
+        else:
+            self._stale = [_never_seen(next(self._ids), Pose.of(box)) for box in self._settings.start]
         self._previous_ns = frame.t_ns
         for command in commands:
             self._obey(frame, command)
@@ -123,6 +130,7 @@ class Tracker:
 
     def _obey(self, frame: Frame, command: Command) -> None:
         self._entries = [entry for entry in self._entries if command.id not in (entry.id, None)]
+        self._stale = [track for track in self._stale if command.id not in (track.id, None)]
         if isinstance(command, StartTrack):
             if len(self._entries) >= self._settings.max_tracks:
                 # What was asked for last wins: over an offer first, then the longest unseen, then the oldest.
@@ -159,7 +167,8 @@ class Tracker:
         if self._camera.complete and self._entries:
             centres = [entry.target.course.pose.centre for entry in self._entries]
             directions = self._camera.directions([(centre.real, centre.imag) for centre in centres])
-        return TracksResult(tuple(map(self._track, self._entries, directions)))
+        del self._stale[self._settings.max_tracks - len(self._entries) :]
+        return TracksResult((*self._stale, *map(self._track, self._entries, directions)))
 
     def _track(self, entry: _Entry, direction: Direction | None) -> Track:
         course, state, score = entry.target.course, "tracking", entry.target.score
