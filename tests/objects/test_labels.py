@@ -129,6 +129,14 @@ def test_another_cell_settles_a_decimal_comma(tmp_path):
     assert picture.boxes == [(1, 1, 40.125, 9), (10.5, 1, 20, 9)]
 
 
+@pytest.mark.parametrize(("saved", "listed"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
+def test_an_accent_matches_however_it_is_composed(tmp_path, saved, listed):
+    (tmp_path / f"{saved}.png").touch()
+    (tmp_path / "a.csv").write_text(f"{HEADER}{listed}.png,car,1,1,9,9", encoding="utf-8")
+
+    assert read_labels(tmp_path / "a.csv")[0].path.samefile(tmp_path / f"{saved}.png")
+
+
 @pytest.fixture
 def data_set(tmp_path):
     """Each picture is named as its split is, as lists of pictures also are."""

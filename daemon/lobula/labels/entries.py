@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,11 +84,13 @@ def number(value: object, name: str, where: str, mark: str = ".") -> float:
 
 def find_picture(name: str, folders: Sequence[Path], where: str) -> Path:
     """The picture under the first of the folders that has it."""
-    given = Path(name.strip().replace("\\", "/"))
-    for folder in folders:
+    given = name.strip().replace("\\", "/")
+    # macOS writes an accent apart from its letter, and other systems join them.
+    spellings = dict.fromkeys((given, unicodedata.normalize("NFC", given), unicodedata.normalize("NFD", given)))
+    for path in (folder / spelling for folder in folders for spelling in spellings):
         # Unlike pathlib's, this test does not raise on a name that is too long.
-        if os.path.isfile(folder / given):  # noqa: PTH113
-            return folder / given
+        if os.path.isfile(path):  # noqa: PTH113
+            return path
     raise InputError(
         f"{where}: the picture {name!r} is not in {folders[0]}; correct its name, or give --images"
     )
