@@ -58,6 +58,14 @@ def test_the_sum_is_divided_by_valid_time_only(make):
     )
 
 
+def test_one_frame_over_the_limit_voids_the_sum(make):
+    bench, rates_rad_s = make(ARDUPILOT), itertools.cycle([6.0, 3.9])
+    bench.run(1, lambda t_ns: bench.daemon.motion(t_ns, (0, next(rates_rad_s) * 0.02)))
+
+    assert {flow.quality for flow in bench.autopilot.flows} == {0}
+    assert "no flow: out of range" in bench.autopilot.texts
+
+
 def test_a_drift_too_slow_for_one_count_still_reaches_old_ardupilot(make):
     bench = make(ARDUPILOT)
     bench.fly(3, (0, 0.0002))

@@ -190,6 +190,16 @@ def test_px4_gets_the_position_from_where_the_vehicle_was_at_the_exposure(make, 
     assert target.time_usec == exposure_ns // 1000
 
 
+def test_the_delay_before_the_stamp_counts_towards_the_age(make, tmp_path):
+    (tmp_path / "lens.toml").write_text("[rock]\nstamp_delay_ms = 180")
+    bench = make(calibration=tmp_path / "lens.toml")
+    bench.fly(1)
+
+    assert {flow.quality for flow in bench.autopilot.flows} == {0}
+    assert not bench.autopilot.of("LANDING_TARGET")
+    assert "too old" in bench.autopilot.texts
+
+
 def test_texts_are_few_and_short(make):
     bench = make()
     for _ in range(20):

@@ -35,9 +35,9 @@ class Bridge:
         self.sender = Sender(settings.component_id, write)
         wants_position = "target" in settings.send and settings.px4_target == "position"
         self.autopilot = Autopilot(self.sender, wants_position, link.bytes_per_s)
-        self.gate = Gate(self.autopilot, replay, settings.max_age_ms)
-        self._announcer = Announcer(self.sender)
         stamp_delay_ns = round(rocked.stamp_delay_ms * 1e6) if rocked else 0
+        self.gate = Gate(self.autopilot, replay, settings.max_age_ms, stamp_delay_ns)
+        self._announcer = Announcer(self.sender)
         context = Context(
             settings, self.sender, self.autopilot, self.gate, self._announcer, stamp_delay_ns, link.bytes_per_s
         )

@@ -31,6 +31,8 @@ class _Sum:
     quality_s: float = 0.0
     flaw: str | None = None
     """Why some of the span is unknown."""
+    too_fast: bool = False
+    """A frame was over the limit. Leaving out only that one would bias the rest towards slow."""
 
 
 class FlowFeed(Feed):
@@ -65,7 +67,7 @@ class FlowFeed(Feed):
         if quality < context.settings.min_quality or flow_rad is None:
             total.flaw = self._why_unknown(message, quality)
         elif quality > 1 or math.hypot(*flow_rad) > profile.max_flow_rad_s * dt_s:
-            total.flaw = "out of range"
+            total.too_fast = True
         else:
             total.known_s, total.quality_s = total.known_s + dt_s, total.quality_s + quality * dt_s
             total.x_rad, total.y_rad = total.x_rad + flow_rad[0], total.y_rad + flow_rad[1]
@@ -96,7 +98,7 @@ class FlowFeed(Feed):
         context, total, self._sum = self._context, self._sum, _Sum()
         interval_s = (now_ns - self._sent_ns) / 1e9
         resuming = interval_s > _LONG_GAP_S or self._connection != context.autopilot.connections
-        known = total.known_s >= _LEAST_KNOWN_SHARE * total.span_s
+        known = not total.too_fast and total.known_s >= _LEAST_KNOWN_SHARE * total.span_s
         sample = FlowSample(total.t_ns, total.span_s)
         if known and not resuming:
             sample = self._known_sample(total, profile, interval_s, now_ns)
@@ -106,7 +108,7 @@ class FlowFeed(Feed):
             return
         self._sent_ns, self._connection = now_ns, context.autopilot.connections
         if not known:
-            self._withhold(total.flaw or "unknown", now_ns)
+            self._withhold(total.flaw or "out of range", now_ns)
         elif not resuming:
             self._sent(now_ns)
 

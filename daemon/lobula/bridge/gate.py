@@ -49,10 +49,11 @@ def table(value: Any) -> Fields:
 
 
 class Gate:
-    def __init__(self, autopilot: Autopilot, replay: Replay, max_age_ms: float) -> None:
+    def __init__(self, autopilot: Autopilot, replay: Replay, max_age_ms: float, stamp_delay_ns: int) -> None:
         self.live = False
         self.health: Fields = {}
         self._autopilot, self._replay, self._max_age_ns = autopilot, replay, max_age_ms * 1e6
+        self._stamp_delay_ns = stamp_delay_ns
         self._run: object = None
         self._health_ns = 0
         self._foreign = False
@@ -103,7 +104,7 @@ class Gate:
         return self.silence("camera", now_ns) if self._calibrated is None else UNCALIBRATED
 
     def staleness(self, t_ns: int, now_ns: int) -> str | None:
-        if -_AHEAD_NS <= now_ns - t_ns <= self._max_age_ns:
+        if -_AHEAD_NS <= now_ns - t_ns <= self._max_age_ns - self._stamp_delay_ns:
             return None
         if not self.live and abs(now_ns - t_ns) > 10 * SECOND_NS:
             return "replay needs --realtime"

@@ -81,7 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from lobula.extras import require_extra
 
-    config = load_installed(args) if args.check else load(args)
+    config = load_installed(args)
     address = args.link or config.bridge.link
     if not address:
         raise InputError("no link; name one such as /dev/serial0 or udpout:127.0.0.1:14550, or set bridge.link")
