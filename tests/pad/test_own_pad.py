@@ -45,6 +45,35 @@ def test_an_h_in_a_ring_is_found_and_nothing_else(learn):
         assert count_found(model, other, "easy") == 0
 
 
+@pytest.mark.parametrize("sign", ["H", "II", "h", "square A", "N", "U", "E", "+", ""])
+def test_one_stroke_more_or_less_is_another_sign(learn, sign):
+    detector = SymmetryDetector(pad=PadSettings(model=learn(lettered_ring("H", 256))))
+    sheet = Texture.opaque(lettered_ring(sign, 256))
+    for seed, side_px in enumerate((24, 30, 36, 40, 50, 60, 80, 100)):
+        image = shoot(sheet, ground(), Conditions(side_px=(side_px, side_px)), seed).image
+        assert len(pads_in(detector, image)) == (sign == "H"), side_px
+
+
+@pytest.mark.parametrize("height_m", [2, 4.5, 6])
+def test_an_h_without_its_crossbar_is_never_the_target(learn, height_m):
+    flight, pose = Flight(model=learn(lettered_ring("H", 256))), Pose(height_m=height_m)
+    real, barless = (pad_at(texture=Texture.opaque(lettered_ring(sign, 256))) for sign in ("H", "II"))
+    assert not any(flight.steps(5, barless, pose=pose))
+    assert flight.steps(3, real, pose=pose)[-1]
+    assert not any(flight.steps(5, barless, pose=pose))
+
+
+def test_a_smear_does_not_excuse_a_thin_crossbar(learn):
+    model = learn(lettered_ring("H", 400, 0.06))
+    assert count_found(model, Texture.opaque(lettered_ring("II", 400, 0.06)), "blurred", shots=12) == 0
+
+
+def test_light_that_slopes_across_the_pad_is_no_flaw(learn):
+    picture = lettered_ring("H", 256)
+    sheet = Texture.opaque((picture * np.linspace(0.5, 1, 256)).astype(np.uint8))
+    assert count_found(learn(picture), sheet, "easy") == 6
+
+
 def test_a_pad_without_a_ring_is_found_more_often_than_not(learn):
     picture = np.kron(np.random.default_rng(1).integers(0, 2, (4, 4)), np.full((48, 48), 255)).astype(np.uint8)
     picture = np.pad(np.pad(picture, 24), 12, constant_values=255)

@@ -115,7 +115,11 @@ class PadFinder:
             fit, oriented = self._orient(frame, fit)
         if not (verdict.still_there if held else verdict.clear)(fit.evidence, model):
             fit = self._look_closer(frame, fit)
-        if fit is None or not verdict.pinned(fit.evidence, fit.placement, frame.size):
+        if (
+            fit is None
+            or verdict.flawed(fit.evidence)
+            or not verdict.pinned(fit.evidence, fit.placement, frame.size)
+        ):
             return None
         return Match(fit.placement, fit.evidence.matched, oriented)
 
@@ -127,7 +131,7 @@ class PadFinder:
 
     def _weigh(self, frame: Frame, near: Placement | None, samples: int) -> _Fit | None:
         placement = near and self._fitter.refine(frame, self.plane, self.model, near, samples, FINE)
-        return _Fit(placement, self._fitter.evidence()) if placement else None
+        return _Fit(placement, self._fitter.evidence(self.model)) if placement else None
 
     def _orient(self, frame: Frame, first: _Fit) -> tuple[_Fit, bool]:
         """The best of the fits at all rival turns, and whether it is clearly the best."""

@@ -10,7 +10,9 @@ from lobula_kernels import pad_align, pad_judge, pad_window
 from lobula_kernels.jit import F32, F64
 from lobula_kernels.pad_align import BLOCK, DRAWN, MASK, PATCH, VALID, U, V, X, Y
 from lobula_models.frame import Frame
+from lobula_models.pad.flaw import worst_flaw
 from lobula_models.pad.model import REACH, SAMPLE_SIDES, PadModel
+from lobula_models.pad.photo import RING_RADIUS
 from lobula_models.pad.plane import Plane
 
 MIN_RADIUS_PX = 6.0
@@ -125,6 +127,8 @@ class Evidence(NamedTuple):
     """How many samples wide blur makes an edge."""
     looseness: float
     """The standard error of the fit, in samples. Straight edges alone let the pad slide along them."""
+    flaw: float
+    """How far the worst spot is from its shade, as a share of the contrast. 0 for a pad that may be covered."""
 
 
 class Care(NamedTuple):
@@ -179,8 +183,11 @@ class Fitter:
         pad_window.place_samples(plane.grid, plane.cell_px, x, y, step_px, local_from_plane, rows[X : Y + 1])
         return local_from_plane
 
-    def evidence(self) -> Evidence:
+    def evidence(self, model: PadModel) -> Evidence:
         rows, (xx, _, yy) = self._rows, self._blur.tolist()
         cells = self._cells[: rows[0].size // pad_judge.CELL**2]
-        shares = pad_judge.judge(rows[PATCH], rows[DRAWN], rows[MASK], rows[U], rows[V], cells)
-        return Evidence(*shares, math.sqrt(1 + max(xx + yy, 0)), self._looseness)
+        layers = rows[PATCH], rows[DRAWN], rows[MASK], rows[U], rows[V]
+        shares = pad_judge.judge(*layers, cells)
+        # What lay outside a photograph's ring need not be pad.
+        flaw = 0.0 if model.coverable else worst_flaw(*layers, RING_RADIUS if model.cut_out else REACH)
+        return Evidence(*shares, math.sqrt(1 + max(xx + yy, 0)), self._looseness, flaw)

@@ -41,6 +41,12 @@ def enough_of_it(closer: Evidence, model: PadModel) -> bool:
     return detail >= 75 and closer.exact >= 0.4 and _spokes(closer, model) >= spokes_needed
 
 
+def flawed(evidence: Evidence) -> bool:
+    """A stroke is missing, added or hidden. However well the rest fits, it could be another sign."""
+    # Blur spreads a stroke thin, so a soft picture is allowed less.
+    return evidence.flaw > min(0.25, 0.3 / evidence.softness)
+
+
 def pinned(evidence: Evidence, pad: Placement, size: Size) -> bool:
     """Whether enough is in the frame to say where the centre is, and how far."""
     whole = min(pad.x, pad.y, size[0] - pad.x, size[1] - pad.y) > 0.8 * pad.radius

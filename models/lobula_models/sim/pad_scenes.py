@@ -177,6 +177,7 @@ def decoy_picture(kind: str, seed: int, side_px: int = 256) -> U8:
 _STROKES = {
     "A": "6-1-8 3-5", "E": "2-0-6-8 3-5", "H": "0-6 2-8 3-5", "K": "0-6 2-3-8", "N": "6-0-8-2",
     "O": "0-2-8-6-0", "S": "2-0-3-5-8-6", "T": "0-2 1-7", "X": "0-8 2-6", "Y": "0-4-2 4-7", "Z": "0-2-6-8",
+    "II": "0-6 2-8", "h": "0-6 3-5-8", "square A": "6-0-2-8 3-5", "U": "0-6-8-2", "+": "1-7 3-5", "": "",
 }  # fmt: skip
 """Lines through the points of a 3 by 3 grid, numbered row by row."""
 
