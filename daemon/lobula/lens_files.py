@@ -1,5 +1,6 @@
 """Lenses from other programs' calibration files: OpenCV's YAML, XML and JSON, and ROS's camera_info."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -27,6 +28,8 @@ _FISHEYE_MODELS = {
     "fisheye": True,
 }
 _MAX_ITEMS = 16
+# OpenCV 4 parses by recursion without a limit, and crashes.
+_MAX_DEPTH = 64
 
 
 def read_lens(path: Path) -> Lens:
@@ -68,6 +71,9 @@ def _open(path: Path) -> cv2.FileStorage:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if len(text) > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB; check the path")
+    depths = itertools.accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", text))
+    if max(depths, default=0) > _MAX_DEPTH:
+        raise InputError(f"cannot parse {path}, which nests over {_MAX_DEPTH} deep; give a calibration file")
     text = text.lstrip()
     if not text.startswith(("<", "{")):
         text = _opencv_yaml(text)
