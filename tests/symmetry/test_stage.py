@@ -89,3 +89,14 @@ def test_a_threshold_of_zero_on_noise_gives_finite_numbers_within_the_cap():
         found = stage.step(maker.make(picture + rng.integers(0, 9, picture.shape, np.uint8), index)).detections
         assert len(found) <= 3
         assert all(2 < each.radius < 400 and math.isfinite(each.x + each.y + each.angle_rad) for each in found)
+
+
+@pytest.mark.parametrize("order", [5, 7])
+def test_something_that_appears_near_a_lost_thing_does_not_take_its_motion(order):
+    later = [pinwheel(190, 120, 45, order, turn_rad=0.4 + 0.05 * k) for k in range(10)]
+    results = run([pinwheel(160, 120, 45, 5)] * 6 + [ground()] * 3 + later)
+    found = [result.detections[0] for result in results[-6:]]
+
+    assert [(each.x, each.order) for each in found] == [(pytest.approx(190, abs=1), order)] * 6
+    assert np.diff([each.angle_rad for each in found]) == pytest.approx(0.05, abs=0.02)
+    assert (found[0].id == results[5].detections[0].id) == (order == 5)

@@ -124,7 +124,7 @@ class RingFollower:
         """Takes the nearest track that this could be out of `unseen`, or starts one."""
         symmetry = self._describer.describe(frame, aligned, finding)
         track = min(
-            (old for old in unseen if old.could_be(finding, frame.index, frame.size[0])),
+            (old for old in unseen if old.could_be(finding, symmetry.order, frame.index, frame.size[0])),
             key=lambda old: abs(complex(finding.x, finding.y) - old.expected_px(frame.index)),
             default=None,
         )

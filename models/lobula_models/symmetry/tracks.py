@@ -15,6 +15,8 @@ _RATE_GAIN = 0.7
 # How far a thing may be from where it was expected and still be the same, in radii and in frames' widths.
 _GATE_RADII = 0.8
 _GATE_PER_STEP = 0.03
+# After this many steps unseen, something found this many radii off may not have travelled there steadily.
+_GAP_STEPS, _SURPRISE_RADII = 2, 0.1
 
 
 @dataclass(eq=False)
@@ -41,7 +43,9 @@ class Track:
     def expected_px(self, frame_index: int) -> complex:
         return complex(self.pose[0], self.pose[1]) + (self.velocity_px or 0) * (frame_index - self.frame_index)
 
-    def could_be(self, finding: Finding, frame_index: int, width_px: int) -> bool:
+    def could_be(self, finding: Finding, order: int, frame_index: int, width_px: int) -> bool:
+        if self.missed >= _GAP_STEPS and order != self.order and 1 not in (order, self.order):
+            return False
         gate_px = _GATE_RADII * self.radius + _GATE_PER_STEP * width_px * min(self.missed + 1, 5)
         near = abs(complex(finding.x, finding.y) - self.expected_px(frame_index)) < gate_px
         return near and 0.5 < finding.radius / self.radius < 2
@@ -55,7 +59,12 @@ class Track:
         turn_rad = harmonics.turn_from(symmetry.spectrum, self.reference, repeats, expected_rad)
         if math.isnan(turn_rad):
             turn_rad, self.spin_rad = self.turn_rad, 0.0
-        if frames > 0:
+        off_px = abs(complex(pose[0], pose[1]) - self.expected_px(frame_index))
+        if self.missed >= _GAP_STEPS and off_px > _SURPRISE_RADII * self.radius:
+            # Rates across the gap would send the next looks to the wrong place, so it starts like a new track.
+            self.velocity_px, self.spin_rad = None, 0.0
+            self.reference, self.zero_rad, turn_rad = symmetry.spectrum.copy(), self.zero_rad + turn_rad, 0.0
+        elif frames > 0:
             velocity_px = complex(pose[0] - self.pose[0], pose[1] - self.pose[1]) / frames
             known_px = velocity_px if self.velocity_px is None else self.velocity_px
             self.velocity_px = known_px + _RATE_GAIN * (velocity_px - known_px)
