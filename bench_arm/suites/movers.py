@@ -3,7 +3,7 @@ that travels, sways, turns and climbs (640x480, 30 frames a second, 5 s a flight
 Vehicles drive at one to three lengths a second. One is offered in time if a track is `tracking` within 0.7
 lengths of it no later than half a second after it is first wholly in view. A track is false if it starts
 further than one length from every moving vehicle, and a duplicate if it starts on a vehicle that another track
-is still following.
+is still following. Duplicates are on real movers, so they are counted apart and not among the false tracks.
 """
 
 from pathlib import Path
@@ -14,7 +14,7 @@ from bench_arm.chases import centres, tracks_pipeline
 from bench_arm.harness import Table
 from lobula_models.sim.traffic import Plan, Traffic
 
-SIZE, FPS, DURATION_S, FLIGHTS = (640, 480), 30, 5, 6
+SIZE, FPS, DURATION_S, FLIGHTS = (640, 480), 30, 5, 12
 LENGTHS_PX = (10, 14, 24, 48)
 FIRST_SEED = 8000
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from lobula_models.sim.traffic import Plan, Traffic
 from tests.tracks.scenes import SIZE, box_at, error_px, picture, pipeline, play
 
 
@@ -56,6 +57,17 @@ def test_colour_tells_the_target_from_a_car_of_the_same_grey(redness, taken):
 
     tracks = only(play(pipeline(start=[box_at(60 + 120j, 20)]), map(painted, range(50))))
     assert (tracks[-1].state == "tracking") == taken
+
+
+def test_a_faint_car_is_not_swapped_for_the_dark_tree_that_hides_it():
+    scene = Traffic(7100, SIZE, Plan(8, trees=2))
+    running = pipeline(start=[tuple(map(float, scene.boxes(0)[0]))])
+
+    for image, t_s in scene.frames(7, 20):
+        (track,) = running.step(image, round(t_s * 1e9)).tracks.tracks
+        x, y, w, h = scene.boxes(t_s)[0]
+        assert track.state != "tracking" or error_px(track, complex(x + w / 2, y + h / 2)) < 6
+    assert track.state == "tracking"
 
 
 def test_it_coasts_behind_a_wall_and_takes_the_car_back():

@@ -173,12 +173,13 @@ def _pool(field: F32, side: int, weight: float, line: F32, cells: F32) -> None:
             out[col] = (summed[2 * col] + np.float32(2) * summed[2 * col + 1] + summed[2 * col + 2]) * factor
 
 
-@kernel("void(f4[:, ::1], i8, f4[:, ::1], f4[:, :, ::1])")
-def describe(fine: F32, middle: int, fields: F32, cells: F32) -> None:
+@kernel("f8(f4[:, ::1], i8, f4[:, ::1], f4[:, :, ::1])")
+def describe(fine: F32, middle: int, fields: F32, cells: F32) -> float:
     """Fill `cells`, whose colours are already cut, from grey samples: two a cell and one more at each edge.
 
     Brightness, contrast and colour are taken relative to the `middle` cells, so that a patch and a wider window
-    around it agree. `fields` is scratch: SCRATCH_ROWS rows, each as long as `fine` has samples.
+    around it agree. `fields` is scratch: SCRATCH_ROWS rows, each as long as `fine` has samples. Returns the
+    contrast that grey was divided by.
     """
     side, count = fine.shape[0], fine.shape[0] // 2 - 1
     if cells.shape != (CHANNELS, count, count) or fine.shape[1] != side or not 0 < middle <= count:
@@ -199,3 +200,4 @@ def describe(fine: F32, middle: int, fields: F32, cells: F32) -> None:
     colourfulness = math.sqrt(red_variance + blue_variance) + _NOISE_LEVELS
     _standardise(cells[RED], red, colourfulness, _COLOUR_WEIGHT)
     _standardise(cells[BLUE], blue, colourfulness, _COLOUR_WEIGHT)
+    return contrast

@@ -40,6 +40,8 @@ _FIRST_PEAK_SHARE, _FIRST_LIKENESS = 0.85, 0.85
 _USUAL_PER_LESSON = 2.5
 # Else a slow slide on to the background would come to seem usual.
 _LEAST_USUAL_LIKENESS = 0.72
+# In grey levels: it keeps the boldness of a faint target steady.
+_CONTRAST_FLOOR = 2.0
 
 
 class Sighting(NamedTuple):
@@ -47,6 +49,8 @@ class Sighting(NamedTuple):
     peak: float
     likeness: float
     """The filter's answer and the likeness to the template, each relative to what is usual for this target."""
+    boldness: float = 1.0
+    """Its contrast with its surroundings, likewise. The other two are blind to that."""
 
     def exceeds(self, least: tuple[float, float]) -> bool:
         return self.peak > least[0] and self.likeness > least[1]
@@ -56,7 +60,7 @@ class _Grid:
     """Buffers for describing a square of cells."""
 
     def __init__(self, cells: F32) -> None:
-        self.cells = cells
+        self.cells, self.contrast = cells, 1.0
         side = 2 * cells.shape[1] + 2
         self._fine = np.zeros((side, side), np.float32)
         self._fields = np.zeros((features.SCRATCH_ROWS, side * side), np.float32)
@@ -65,7 +69,7 @@ class _Grid:
         pyramid = frame.pyramid
         features.cut_gray(frame.gray, pyramid.flat, pyramid.table, centre, across / 2, down / 2, self._fine)
         features.cut_colour(np.atleast_3d(frame.image), centre, across, down, self.cells)
-        features.describe(self._fine, PATCH_CELLS, self._fields, self.cells)
+        self.contrast = features.describe(self._fine, PATCH_CELLS, self._fields, self.cells)
 
 
 class Workspace:
@@ -111,6 +115,7 @@ class Appearance:
         self._support /= workspace.transform.count
         self._mask = np.zeros((PATCH_CELLS, PATCH_CELLS), np.float32)
         self._mask[1:-1, 1:-1] = _soft_ellipse(PATCH_CELLS - 2, width, height)
+        self._mask_area = float(self._mask.sum())
         self._mean, self._gains, self._loose = np.zeros((3, *workspace.transform.spectrum.shape), np.complex64)
         self._scatter = np.zeros(self._mean.shape, np.float32)
         self._shift, self.lessons = 0j, 0
@@ -123,6 +128,7 @@ class Appearance:
         self._template = workspace.patch.cells.copy()
         self._usual_peak = max(_FIRST_PEAK_SHARE * self._locate(frame, pose, _SECOND_PRIOR_CELLS)[1], 1e-3)
         self._usual_likeness = _FIRST_LIKENESS
+        self._usual_contrast = self._contrast()
 
     def look(self, frame: Frame, pose: Pose) -> Sighting:
         """The best match in the window around a pose."""
@@ -131,7 +137,8 @@ class Appearance:
             pose, peak = self._locate(frame, pose, _SECOND_PRIOR_CELLS)
         if not pose.in_view(frame.size):
             return Sighting(pose, 0.0, 0.0)
-        return Sighting(pose, peak / self._usual_peak, self.likeness(frame, pose))
+        likeness = self.likeness(frame, pose)
+        return Sighting(pose, peak / self._usual_peak, likeness, self._contrast() / self._usual_contrast)
 
     def likeness(self, frame: Frame, pose: Pose) -> float:
         """Of the patch at exactly this pose, relative to what is usual."""
@@ -159,11 +166,19 @@ class Appearance:
         self.lessons += 1
         share = max(_USUAL_PER_LESSON * rate, 1 / (self.lessons + 1))
         self._usual_peak *= 1 + share * (sighting.peak - 1)
+        self._usual_contrast *= sighting.boldness ** (_USUAL_PER_LESSON * rate)
         self._usual_likeness = max(
             self._usual_likeness * (1 + share * (sighting.likeness - 1)), _LEAST_USUAL_LIKENESS
         )
         if self.lessons % _LESSONS_A_ROUND == 0:
             self._train()
+
+    def _contrast(self) -> float:
+        """How far the grey under the mask is from the mean of the patch that was read last."""
+        patch = self._work.patch
+        gray = patch.cells[features.GRAY]
+        power = float(np.vdot(gray * self._mask, gray)) / self._mask_area
+        return math.sqrt(power) * patch.contrast + _CONTRAST_FLOOR
 
     def _steps(self, pose: Pose) -> tuple[complex, complex]:
         return pose.heading * (pose.width / self._columns), pose.heading * (1j * pose.height / self._rows)

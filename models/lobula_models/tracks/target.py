@@ -19,6 +19,8 @@ _SUSPECT = (0.4, 0.55)
 _GLIMPSE = 0.35
 _ON_COURSE_SIZES = 0.45
 _RESUME_S = 1.5
+# A dark tree matches a faint dark car in all but contrast. Only a target that is being followed may be bolder.
+_MOST_BOLDNESS = 1.3
 
 # Between these peaks, a sighting goes from teaching next to nothing to teaching in full.
 _DOUBTFUL_PEAK, _CLEAR_PEAK, _LEAST_TRUST = 0.5, 0.9, 0.1
@@ -78,7 +80,7 @@ class Target:
             self._search.carry(registration)
         sighting = Sighting(course.pose, 0.0, 0.0)
         if self.seen or (course.pose.in_view(frame.size) and (may_search or course.unseen_s < _RESUME_S)):
-            sighting = self._appearance.look(frame, course.pose)
+            sighting = self._look(frame, course.pose)
         self._judge(sighting, self._is_target(sighting))
         if self.seen:
             self._follow(frame, sighting, dt_s)
@@ -90,6 +92,12 @@ class Target:
             if may_search and self._search:
                 self._look_further(frame, self._search)
 
+    def _look(self, frame: Frame, pose: Pose) -> Sighting:
+        sighting = self._appearance.look(frame, pose)
+        if self.seen or sighting.boldness <= _MOST_BOLDNESS:
+            return sighting
+        return sighting._replace(likeness=sighting.likeness * (_MOST_BOLDNESS / sighting.boldness) ** 2)
+
     def _judge(self, sighting: Sighting, seen: bool) -> None:
         self.seen = seen
         self.score = math.sqrt(min(max(sighting.peak, 0), 1) * min(max(sighting.likeness, 0), 1))
@@ -98,6 +106,8 @@ class Target:
         expected = self.course.pose
         on_course = abs(sighting.pose.centre - expected.centre) < _ON_COURSE_SIZES * expected.size
         if self.seen:
+            if sighting.boldness > _MOST_BOLDNESS and not on_course:
+                return False
             return sighting.exceeds(_KEEP) or (on_course and sighting.exceeds(_KEEP_CHANGING))
         return self.course.unseen_s < _RESUME_S and sighting.exceeds(_RESUME if on_course else _SURE)
 
@@ -123,7 +133,7 @@ class Target:
         poses = [course.pose.at(place).turned(turn * math.tau / _HEADINGS) for turn in turns]
         likenesses = [appearance.likeness(frame, pose) for pose in poses]
         if max(likenesses) > _GLIMPSE:
-            sighting = appearance.look(frame, poses[likenesses.index(max(likenesses))])
+            sighting = self._look(frame, poses[likenesses.index(max(likenesses))])
             self._consider(sighting._replace(pose=appearance.refined(sighting.pose, _EAGER)))
 
     def _consider(self, sighting: Sighting) -> None:
@@ -142,9 +152,7 @@ class Target:
             suspect.pose.carried(registration),
             registration.carry(suspect.first_px),
         )
-        sighting = self._appearance.look(
-            frame, suspect.pose.at(suspect.pose.centre + suspect.velocity_px_s * dt_s)
-        )
+        sighting = self._look(frame, suspect.pose.at(suspect.pose.centre + suspect.velocity_px_s * dt_s))
         suspect.followed_s += dt_s
         if not sighting.exceeds(_SUSPECT) or suspect.followed_s > _LONGEST_PROBATION_S:
             self._suspect = None
