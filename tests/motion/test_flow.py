@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 import pytest
 
@@ -140,3 +141,45 @@ def test_tiles_stay_ambiguous_in_steady_flight(period_px):
     assert not any(
         result.quality for result in fly((noisy(rng, light), i * PERIOD_NS) for i, light in enumerate(lights))
     )
+
+
+@pytest.mark.parametrize("period_px", [21, 29, 39, 45, 55])
+def test_a_board_of_unequal_squares_never_gives_a_wrong_repeat(period_px):
+    rng, side = np.random.default_rng(period_px), np.where(np.arange(900) % period_px < period_px / 2, 1, -1)
+    board = cv2.GaussianBlur((128 + 80 * np.outer(side, side)).astype(np.float32), (0, 0), 0.8)
+    for _ in range(12):
+        truth = ImageMotion(tuple(rng.uniform(-40, 40, 2)), 0, 1)
+        assert flow_between(*(noisy(rng, light) for light in views(rng, board, truth))).quality == 0
+
+
+def test_a_sharp_shadow_does_not_drag_the_flow_of_defocused_ground():
+    rng, shade = np.random.default_rng(0), np.ones(SIZE[::-1], np.float32)
+    for corner in ((90, 50), (90, 190), (230, 50), (230, 190)):
+        cv2.line(shade, (160, 120), corner, 0.4, 15)
+        cv2.circle(shade, corner, 35, 0.4, -1)
+    shade, errors_px = cv2.GaussianBlur(shade, (0, 0), 1.5), []
+    for sigma_px in np.linspace(2, 7, 60):
+        truth = ImageMotion(tuple(rng.uniform(-4, 4, 2)), 0, 1)
+        lights = (cv2.GaussianBlur(light, (0, 0), sigma_px) * shade for light in views(rng, ground(), truth))
+        flow = flow_between(*(noisy(rng, light) for light in lights))
+        if flow.quality:
+            errors_px.append(math.dist(flow.flow_px, truth.flow_px))
+    assert len(errors_px) >= 15
+    assert max(errors_px) < 1
+
+
+@pytest.mark.parametrize(("pitch_rad", "down_m"), [(0.9, 0.1), (0.9, -0.1), (0.0, 0.1)])
+def test_travel_towards_a_plane_is_not_taken_for_rotation(pitch_rad, down_m):
+    camera = Camera(Lens.from_fov(SIZE, 60), 0)
+    poses = Pose(pitch_rad=pitch_rad), Pose(0.05, 0.03, Pose().height_m - down_m, pitch_rad=pitch_rad)
+    renderer = Renderer(World(Sheet(texture(), 60)), camera)
+    shots = [(renderer.render(lambda _, pose=pose: pose, 0), index * 10**8) for index, pose in enumerate(poses)]
+    assert fly(shots, camera=camera)[1].rates_rad_s == pytest.approx((0, 0, 0), abs=0.02)
+
+
+def test_travel_that_cancels_a_tilt_at_the_centre_is_still_measured():
+    camera, poses = Camera(Lens.from_fov(SIZE, 90), 0), (Pose(), Pose(north_m=0.2, pitch_rad=-0.04))
+    renderer = Renderer(World(Sheet(texture(), 40)), camera)
+    flow = flow_between(*(renderer.render(lambda _, pose=pose: pose, 0) for pose in poses))
+    assert flow.quality > 0.5
+    assert flow.flow_px == pytest.approx(image_motion(*(View(camera, pose) for pose in poses)).flow_px, abs=0.2)

@@ -182,3 +182,10 @@ def test_serving_tracks_gives_the_same_flow_without_energies():
     stage.serve_tracks_only()
     result = [stage.step(maker.make(*shot)) for shot in shots][-1]
     assert (result.flow_px, result.energy.label) == (fly(shots)[-1].flow_px, "unknown")
+
+
+def test_a_frozen_camera_is_unknown_to_both_methods():
+    scene = flight("forward")
+    pictures = [scene.picture(index) for index in range(8)]
+    results = fly((pictures[min(index, 7)], index * PERIOD_NS) for index in range(22))
+    assert {(r.reason, r.label, r.energy.label) for r in results[8:]} == {("frozen", "unknown", "unknown")}

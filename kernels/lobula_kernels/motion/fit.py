@@ -35,6 +35,8 @@ from lobula_kernels.motion.patches import PARAMETERS, PATCHES, f32
 # Usual sizes, as shares of the shift: of any departure from a similarity, and of the perspective of a tilt.
 _BEND_PER_SHIFT, _TILT_PER_SHIFT = 0.03, 0.5
 _GIVE = 0.2
+# A variance that keeps any one patch from speaking for a group.
+_ALIKE = f32(0.05**2)
 # The mean square of what each parameter does to a pixel, for a usual field of view.
 _REACH = np.array([1, 1, 0.15, 0.15, 0.15, 0.15, 0.02, 0.02], np.float32)
 
@@ -64,7 +66,7 @@ def _gather(patches: Array, step: Lanes, slack: float, work: F32) -> float:
 
 
 @inline
-def _restrain(work: F32, warp: F32, focal_px: float, give: float) -> None:
+def _restrain(work: F32, warp: F32, focal_px: float, give: float, tilt_px: float) -> None:
     """Draw stretch, shear and perspective towards zero, or the fit would bend to take a mover in.
 
     Perspective along the shift, which tilt causes, is left loose. The rest may grow by `give` times
@@ -77,9 +79,9 @@ def _restrain(work: F32, warp: F32, focal_px: float, give: float) -> None:
         found += (bends[index] * focal_px + work[STEP, 4 + index]) ** 2
     allowed = (_BEND_PER_SHIFT * shift_px + 0.05) ** 2 + give * found
     xx, xy, yy = inverse(
-        f32(allowed + (_TILT_PER_SHIFT * shift_x) ** 2),
+        f32(allowed + tilt_px**2 + (_TILT_PER_SHIFT * shift_x) ** 2),
         f32(_TILT_PER_SHIFT**2 * shift_x * shift_y),
-        f32(allowed + (_TILT_PER_SHIFT * shift_y) ** 2),
+        f32(allowed + tilt_px**2 + (_TILT_PER_SHIFT * shift_y) ** 2),
     )
     for index, precision in enumerate((1 / allowed, 1 / allowed, np.float64(xx), np.float64(yy))):
         work[index, index] += 1e-3
@@ -130,15 +132,24 @@ def _support(patches: Array, matches: F32) -> tuple[float, float]:
     return votes / in_view, weakest(xx, xy, yy) / max(noise, 1e-9)
 
 
-@kernel(types.UniTuple(REAL, 4)(PATCHES, types.int64, MATRIX, REAL, REAL, types.boolean, MATRIX, VECTOR))
+@kernel(types.UniTuple(REAL, 4)(PATCHES, types.int64, MATRIX, REAL, REAL, REAL, types.boolean, MATRIX, VECTOR))
 def improve(
-    patches: Array, rows: int, warp: F32, focal_px: float, slack_px: float, rough: bool, work: F32, matches: F32
+    patches: Array,
+    rows: int,
+    warp: F32,
+    focal_px: float,
+    slack_px: float,
+    tilt_px: float,
+    rough: bool,
+    work: F32,
+    matches: F32,
 ) -> tuple[float, float, float, float]:
     """One robust Gauss-Newton step on `warp` from compared patches; `matches` gets each one's correlation.
 
-    `slack_px` is how far off `warp` may be. A `rough` step is for while movers may not yet stand out: it keeps
-    the model stiff, and lets no patch count for more than a usual one. Gives the support and the aperture
-    before the step, then the step's size and the standard error of the shift, in the level's pixels.
+    `slack_px` is how far off `warp` may be, and `tilt_px` how much tilt the shift may be hiding. A `rough` step
+    is for while movers may not yet stand out: it keeps the model stiff, and lets no patch count for more than
+    a usual one. Gives the support and the aperture before the step, then the step's size and the standard
+    error of the shift, in the level's pixels.
     """
     if work.shape != WORK_SHAPE or warp.shape != (3, 3) or matches.size < patches.size:
         raise ValueError("the buffers do not fit the patches")
@@ -148,7 +159,7 @@ def improve(
     for round_ in range(3):
         least = 2 * usual if rough and round_ < 2 else 0.0
         slack = _gather(patches, step, max(slack, least, FLOOR_PX * FLOOR_PX), work)
-        _restrain(work, warp, focal_px, 0.0 if rough else _GIVE)
+        _restrain(work, warp, focal_px, 0.0 if rough else _GIVE, tilt_px)
         factor(work)
         solve(work, SIDE, STEP)
         step = load(work, STEP * WIDTH)
@@ -156,3 +167,22 @@ def improve(
     support, aperture = _support(patches, matches)
     moved = math.sqrt(total(step * step * load(_REACH, 0)))
     return support, aperture, moved, math.sqrt(variance(work, 0) + variance(work, 1))
+
+
+@kernel(types.UniTuple(REAL, 2)(PATCHES, types.int64, types.boolean[::1]))
+def dissent(patches: Array, rows: int, chosen: Array) -> tuple[float, float]:
+    """How far the chosen of the compared patches would go on by themselves, and the standard error of that."""
+    if chosen.size < patches.size:
+        raise ValueError("the buffers do not fit the patches")
+    appraise(patches, rows)
+    sum_xx = sum_yy = f32(1e-3)
+    sum_xy = pull_x = pull_y = ZERO
+    for index, patch in enumerate(patches):
+        if chosen[index] and patch.seen:
+            xx, xy, yy = inverse(patch.doubt_xx + _ALIKE, patch.doubt_xy, patch.doubt_yy + _ALIKE)
+            xx, xy, yy = patch.trust * xx, patch.trust * xy, patch.trust * yy
+            sum_xx, sum_xy, sum_yy = sum_xx + xx, sum_xy + xy, sum_yy + yy
+            pull_x += xx * patch.shift_x + xy * patch.shift_y
+            pull_y += xy * patch.shift_x + yy * patch.shift_y
+    xx, xy, yy = inverse(sum_xx, sum_xy, sum_yy)
+    return math.hypot(xx * pull_x + xy * pull_y, xy * pull_x + yy * pull_y), math.sqrt(xx + yy)

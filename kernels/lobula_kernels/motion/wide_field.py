@@ -28,7 +28,7 @@ from lobula_kernels.motion.least_squares import (
 )
 from lobula_kernels.motion.patches import PARAMETERS, PATCHES, Patch, f32
 
-_USUAL_SLOPE = 0.5
+_LEVEL_SLOPE, _USUAL_SLOPE, _STEEP_SLOPE = 0.1, 0.5, 3.0
 _MAX_ROUNDS = 8
 # Neighbouring patches share their depth, and so their errors.
 _OPTIMISM = 1.5
@@ -121,15 +121,31 @@ def _gather_flow(patches: Array, velocity: Lanes, relief: float, first: bool, wo
 
 
 @inline
-def _twin_gap(work: F32) -> tuple[float, float, float]:
-    """A plane's flow has a second reading, with travel and normal swapped.
+def _choose_twin(work: F32) -> tuple[float, float, float]:
+    """A plane's flow has a second reading, with travel and normal swapped. Keep the likelier one's rotation.
 
-    Gives how far its rotation lies from the one found, times the root of its chance.
+    That is the one with less rotation and less slope, each judged by ratio since neither has a usual size.
+    Gives how far the other's rotation lies from it, times the root of the other's chance.
     """
     x, y, z, slope_x, slope_y = work[STEP, 3], work[STEP, 4], -work[STEP, 5], work[STEP, 6], work[STEP, 7]
-    steeper = (x * x + y * y) / (z * z + 1e-9) - slope_x * slope_x - slope_y * slope_y
-    share = 1 / math.sqrt(1 + math.exp(min(steeper / 2, 50)))
-    return share * (slope_y * z - y), share * (x - slope_x * z), share * (slope_x * y - slope_y * x)
+    gaps = y - slope_y * z, slope_x * z - x, slope_y * x - slope_x * y
+    # All four are squares.
+    slope, twin_slope = slope_x * slope_x + slope_y * slope_y, (x * x + y * y) / (z * z + 1e-9)
+    turn = twin_turn = 0.1 * (gaps[0] ** 2 + gaps[1] ** 2 + gaps[2] ** 2) + 1e-9
+    for axis in range(3):
+        turn, twin_turn = turn + work[STEP, axis] ** 2, twin_turn + (work[STEP, axis] + gaps[axis]) ** 2
+    log_odds = (
+        1.5 * math.log(turn / twin_turn)
+        + 0.5 * math.log((slope + _LEVEL_SLOPE**2) / (twin_slope + _LEVEL_SLOPE**2))
+        + (slope - twin_slope) / (2 * _STEEP_SLOPE**2)
+    )
+    # A camera that looks straight down on level ground is too common to be a coincidence.
+    if log_odds > 0 and slope > (2 * _LEVEL_SLOPE) ** 2:
+        log_odds = -log_odds
+        for axis in range(3):
+            work[STEP, axis] += gaps[axis]
+    share = 1 / math.sqrt(1 + math.exp(min(-log_odds, 50)))
+    return share * gaps[0], share * gaps[1], share * gaps[2]
 
 
 @kernel(types.UniTuple(types.float64, 6)(PATCHES, types.int64, MATRIX, REAL, MATRIX, MATRIX))
@@ -157,7 +173,7 @@ def rotation(patches: Array, rows: int, warp: F32, focal_px: float, work: F32, f
         change = load(work, STEP * WIDTH) - before
         if round_ and total(change * change) < (0.005 * usual_px) ** 2:
             break
-    twin_x, twin_y, twin_z = _twin_gap(work)
+    twin_x, twin_y, twin_z = _choose_twin(work)
     return (
         work[STEP, 0] / focal_px,
         work[STEP, 1] / focal_px,

@@ -18,11 +18,15 @@ MIN_SUPPORT = 0.42
 
 _LEVELS = 4
 _COARSE_PATCHES, _FINE_PATCHES, _MIN_PATCHES = 64, 48, 8
+_FIXED_PATCHES = 4
 _COARSE_ROUNDS, _FINE_ROUNDS = 4, 3
 # In a level's own pixels: how far off a guess and a coarser level's fit may be, and the step that ends a level.
 _GUESS_SLACK_PX, _FIT_SLACK_PX, _SETTLED_PX = 0.6, 0.3, 0.2
 _MIN_COARSE_SUPPORT = 0.25
-_FLAT_ERROR_WIDTHS, _POOR_ERROR_WIDTHS = 0.04 / 320, 0.2 / 320
+# In a level's own pixels. Travel can cancel a tilt's shift and leave only its perspective.
+_HIDDEN_TILT_PX = 4.0
+_FLAT_ERROR_WIDTHS, _POOR_ERROR_WIDTHS = 0.04 / 320, 0.13 / 320
+_NO_MOTION = np.eye(3, dtype=np.float32)
 
 
 @dataclass
@@ -80,7 +84,7 @@ class Aligner:
         self._scratch = np.zeros(patches.MAX_ROWS * WIDTH, np.float32)
         self._work = np.zeros(least_squares.WORK_SHAPE, np.float32)
         self._field = np.zeros((2, patches.PARAMETERS), np.float32)
-        self._rest = self._place(np.eye(3, dtype=np.float32))
+        self._rest = self._place(_NO_MOTION)
         self._before: tuple[Array, ...] = ()
         self._after: tuple[Array, ...] = ()
 
@@ -113,16 +117,16 @@ class Aligner:
         ):
             # A wide lens that tilts while it travels needs more perspective than a rough fit allows.
             loose = Match(match.warp, self._unseen.copy())
-            self._descend(loose, rough=False)
+            self._descend(loose, rough=False, tilt_px=_HIDDEN_TILT_PX)
             if loose.error_px < 0.4 * match.error_px:
                 vars(match).update(vars(loose), coarse_support=match.coarse_support)
         self.describe(match)
 
-    def _descend(self, match: Match, rough: bool) -> None:
+    def _descend(self, match: Match, rough: bool, tilt_px: float = 0.0) -> None:
         for depth in range(1, len(self._levels)):
             warp = match.warp.copy()
             support, aperture, error_px = self._fit(
-                depth, warp, match.matches, rough and depth < self._rough_depths
+                depth, warp, match.matches, rough and depth < self._rough_depths, tilt_px
             )
             if support < 0.8 * MIN_SUPPORT or error_px > 1.5 * match.error_px:
                 break
@@ -137,6 +141,22 @@ class Aligner:
         other.support, _, other.error_px = self._fit(match.depth, other.warp, other.matches, rough=False)
         self.describe(other)
         return other
+
+    def dissent(self, match: Match) -> tuple[float, float]:
+        """How far from `match` the half of the view that changed most may be, in pixels with a standard error.
+
+        Nothing fixed in the picture is in that half, so it speaks for the ground alone. Also gives the
+        correlation that the few patches which changed least have without any motion.
+        """
+        level = self._levels[1]
+        self._compare(level, _NO_MOTION)
+        unchanged = level.patches["match"].copy()
+        self._compare(level, match.warp)
+        seen = np.sort(unchanged[level.patches["seen"]])
+        if seen.size < _FIXED_PATCHES:
+            return math.inf, 1.0
+        shift_px, error_px = fit.dissent(level.patches, level.rows, unchanged <= seen[(seen.size - 1) // 2])
+        return (shift_px + error_px) * 2**level.index, float(seen[-_FIXED_PATCHES])
 
     def describe(self, match: Match) -> None:
         place, steps = self._place(match.warp)
@@ -178,14 +198,24 @@ class Aligner:
             self._scratch,
         )
 
-    def _fit(self, depth: int, warp: F32, matches: F32, rough: bool) -> tuple[float, float, float]:
+    def _fit(
+        self, depth: int, warp: F32, matches: F32, rough: bool, tilt_px: float = 0.0
+    ) -> tuple[float, float, float]:
         """Improve `warp` on one level; gives the support, the aperture and the error in source pixels."""
         level = self._levels[depth]
         slack_px = _FIT_SLACK_PX if depth else _GUESS_SLACK_PX
         for _ in range(_FINE_ROUNDS if depth else _COARSE_ROUNDS):
             self._compare(level, warp)
             support, aperture, moved_px, error_px = fit.improve(
-                level.patches, level.rows, warp, level.focal_px, slack_px, rough, self._work, matches[depth]
+                level.patches,
+                level.rows,
+                warp,
+                level.focal_px,
+                slack_px,
+                tilt_px,
+                rough,
+                self._work,
+                matches[depth],
             )
             if moved_px < _SETTLED_PX or support < 0.1:
                 break

@@ -25,7 +25,10 @@ _RIVAL_PEAK = 0.6
 _TURN_GUESSES, _FAINT_GUESSES, _MAX_GUESSES = 3, 3, 8
 # Support that ends the search. The vehicle's own shadow and legs can lend much to no motion at all.
 _ENOUGH, _ENOUGH_AT_REST, _MIN_SUPPORT_AT_REST = 0.6, 0.85, 0.65
-_MIN_LEAD = 0.15
+# The lead a match needs over a rival, and where something other than the ground's motion may favour it.
+_MIN_LEAD, _CLEAR_LEAD = 0.15, 0.5
+# A rival's support over the best match's.
+_SHADED_REPEAT, _NEAR_REPEAT, _FULL_REPEAT = 0.6, 0.8, 0.95
 # Frames between looks for a fine pattern, while nothing hints at one.
 _CHECK_EVERY = 8
 _MIN_APERTURE = 1.3
@@ -35,6 +38,10 @@ _AT_REST_PX = 0.5
 _MAX_ERROR_PX = 0.25
 _HALF_QUALITY_PX = 0.1
 _DOUBTFUL_PX = 0.09
+_NEAR_REST_PX = 3.0
+# The more exactly part of the view stays put, as a correlation, the less the ground may differ from the fit.
+_DRAGS = ((0.9, 0.75), (0.995, 0.45))
+_SHADOW_MATCH, _MIN_SUPPORT_IN_SHADOW = 0.98, 0.9
 
 _Guess = tuple[float, complex, complex]
 """A peak's height, its shift and its factor."""
@@ -168,7 +175,10 @@ class TwoFrameFlow:
         return any(m.support > (_ENOUGH_AT_REST if self._at_rest(m) else _ENOUGH) for m in self._found)
 
     def _doubtful(self) -> bool:
-        return all(match.error_px > _DOUBTFUL_PX * self._unit_px for match in self._found)
+        return all(map(self._is_loose, self._found))
+
+    def _is_loose(self, match: Match) -> bool:
+        return match.error_px > _DOUBTFUL_PX * self._unit_px
 
     def _lead(self, one: Match, other: Match) -> float:
         """By how well each explains the patches, and by how well the patches agree among themselves."""
@@ -178,7 +188,21 @@ class TwoFrameFlow:
 
     def _contested(self, best: Match, rival: Match) -> bool:
         """A fine pattern that the large shapes contradict may be the sensor's, not the ground's."""
-        return self._lead(best, rival) < _MIN_LEAD or rival.coarse_support > best.coarse_support + 0.2
+        # Of a pattern's repeats, the vehicle's own shadow favours the one nearest to no motion.
+        favoured = self._is_loose(best) and self._apart_px(best, 0j, 1) < _NEAR_REST_PX * self._unit_px
+        least = _CLEAR_LEAD if favoured and rival.support > _SHADED_REPEAT * best.support else _MIN_LEAD
+        return self._lead(best, rival) < least or rival.coarse_support > best.coarse_support + 0.2
+
+    def _on_lattice(self, best: Match) -> bool:
+        """Tiles that nearly repeat offer more motions than were tried, so the best of those proves little."""
+        repeats = [
+            m
+            for m in self._found
+            if m is not best
+            and min(m.support, m.coarse_support) > _FULL_REPEAT
+            and m.aperture > 2 * _MIN_APERTURE
+        ]
+        return len(repeats) > 1 and min(self._lead(best, m) for m in repeats) < _CLEAR_LEAD
 
     def _at_rest(self, match: Match) -> bool:
         return self._apart_px(match, 0j, 1) < _AT_REST_PX * self._unit_px
@@ -226,17 +250,31 @@ class TwoFrameFlow:
         reach_px = MAX_SHIFT_SHARE * max(self._size)
         if max(shift_px / reach_px, abs(spiral.real) / MAX_LOG_SCALE, abs(spiral.imag) / MAX_TURN_RAD) > 1.1:
             return "out_of_range"
-        if best.aperture < _MIN_APERTURE or any(self._contested(best, m) for m in self._rivals(best, steady)):
+        contested = (self._contested(best, rival) for rival in self._rivals(best, steady))
+        if best.aperture < _MIN_APERTURE or any(contested) or self._on_lattice(best):
             return "ambiguous"
         if best.error_px > _MAX_ERROR_PX * self._unit_px:
             return "weak_texture"
         if best.support < _MIN_SUPPORT_AT_REST and self._at_rest(best):
             return "fixed_pattern"
+        return self._drag(best) if self._is_loose(best) else None
+
+    def _drag(self, best: Match) -> str | None:
+        """A shadow's sharp edges can outweigh blurred ground. The fit is then loose, and the ground objects."""
+        dissent_px, fixed = self._aligner.dissent(best)
+        held = self._apart_px(best, 0j, 1) < 2 * _AT_REST_PX * self._unit_px
+        if held and fixed > _SHADOW_MATCH and best.support < _MIN_SUPPORT_IN_SHADOW:
+            return "fixed_pattern"
+        if any(fixed > least and dissent_px > most * self._unit_px for least, most in _DRAGS):
+            return "fixed_pattern" if self._at_rest(best) else "ambiguous"
         return None
 
     def _rivals(self, best: Match, steady: bool) -> Iterator[Match]:
         """The other matches; then, now and again, one repeat away of a pattern too fine for the search."""
-        yield from (m for m in self._found if self._apart_px(best, m.shift_px, m.factor) > self._unit_px)
+        others = [m for m in self._found if self._apart_px(best, m.shift_px, m.factor) > self._unit_px]
+        yield from others
+        if others and self.checks_repeats:
+            yield from self._twice_as_far(best, min(others, key=lambda m: abs(m.shift_px - best.shift_px)))
         self._frames_unchecked += 1
         suspect = self._repetitive or best.coarse_support < best.support - 0.1
         # A motion that carries on from a trusted one has not slipped by a repeat.
@@ -251,10 +289,22 @@ class TwoFrameFlow:
             repeat = self._close_up.repeat(level[top : top + height, left : left + width].astype(np.float32))
             if repeat is not None:
                 self._repeats = True
-                other = self._aligner.beside(best, repeat * 2**index)
-                # One that slides back towards the best match speaks for it.
-                if abs(other.shift_px - best.shift_px) > 0.7 * abs(repeat) * 2**index:
+                for other in self._beside(best, repeat * 2**index):
                     yield other
+                    yield from self._twice_as_far(best, other)
+
+    def _twice_as_far(self, best: Match, rival: Match) -> Iterator[Match]:
+        """A rival that only just loses may be half of an exact repeat, as on a board of unequal squares."""
+        if rival.support > _NEAR_REPEAT * best.support:
+            offset_px = 2 * (rival.shift_px - best.shift_px)
+            # Of the two ways, the one that keeps more of the ground in view.
+            yield from self._beside(best, min(offset_px, -offset_px, key=lambda way: abs(best.shift_px + way)))
+
+    def _beside(self, best: Match, offset_px: complex) -> Iterator[Match]:
+        other = self._aligner.beside(best, offset_px)
+        # One that slides back towards the best match speaks for it.
+        if abs(other.shift_px - best.shift_px) > 0.7 * abs(offset_px):
+            yield other
 
 
 def _yields(fixed: Match, moving: list[Match]) -> bool:

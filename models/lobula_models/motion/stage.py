@@ -65,13 +65,16 @@ class MotionStage:
     def step(self, frame: Frame) -> MotionResult:
         flow = self._flow.step(frame)
         energy = self._energy(frame)
+        if flow.reason == "frozen":
+            # Copies of one frame look like rest to the filters.
+            energy = _no_energy(frame)
         quality = flow.quality * self._scene_trust(flow, energy)
         if quality < min(flow.quality, _MIN_RESTLESS_QUALITY):
             flow = replace(flow, quality=0.0, reason="restless_scene")
         seen = self._manoeuvre(flow, energy)
         label, confidence = seen.label, seen.margin * (1.0 if flow.reason else math.sqrt(quality))
         # Only the energies know a user's own classes.
-        if energy.label not in LABELS and energy.confidence > _SURE_ENERGY and flow.reason != "frozen":
+        if energy.label not in LABELS and energy.confidence > _SURE_ENERGY:
             label, confidence = energy.label, energy.confidence
         if flow.reason:
             return MotionResult(label, confidence, seen.speed, 0.0, flow.reason, energy, flow.dt_s)
@@ -95,7 +98,7 @@ class MotionStage:
     def _energy(self, frame: Frame) -> EnergyResult:
         field = self._field
         if self.flow_only or not field.step(frame):
-            return EnergyResult(UNKNOWN, 0.0, frame.t_ns, "unstructured")
+            return _no_energy(frame)
         label, confidence = self._classifier.classify(field.volume, field.still_share)
         vectors = field.vectors.transpose(1, 2, 0).copy()
         return EnergyResult(label, confidence, field.t_ns, field.scene, vectors)
@@ -142,3 +145,7 @@ class MotionStage:
             return None, None
         x, y, z, sigma_x, sigma_y, sigma_z = [angle_rad / flow.dt_s for angle_rad in self._flow.rotation()]
         return (x, -y, -z) if self._camera.mirrored else (x, y, z), (sigma_x, sigma_y, sigma_z)
+
+
+def _no_energy(frame: Frame) -> EnergyResult:
+    return EnergyResult(UNKNOWN, 0.0, frame.t_ns, "unstructured")
