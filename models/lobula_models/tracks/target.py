@@ -31,6 +31,7 @@ _STOPPED_SHARE = 0.6
 _LESSONS_A_HISTOGRAM = 6
 
 _PROBATION_S, _LONGEST_PROBATION_S = 0.19, 0.8
+_INSTANT_S = 1e-4
 # A suspect's pose is only a guess, so it takes corrections with this much more than full trust.
 _EAGER = 2.0
 _PEAK_SHARE = 0.4
@@ -53,7 +54,7 @@ class _Suspect:
 
     @property
     def velocity_px_s(self) -> complex:
-        return (self.pose.centre - self.first_px) / self.followed_s if self.followed_s else 0j
+        return (self.pose.centre - self.first_px) / self.followed_s if self.followed_s > _INSTANT_S else 0j
 
 
 class Target:
@@ -85,6 +86,8 @@ class Target:
         if self.seen:
             self._follow(frame, sighting, dt_s)
             return
+        if self._suspect and self._suspect.followed_s + dt_s > _LONGEST_PROBATION_S:
+            self._suspect = None
         if self._suspect:
             self._watch(frame, self._suspect, registration or Registration(), dt_s)
         if not self.seen:
@@ -154,7 +157,7 @@ class Target:
         )
         sighting = self._look(frame, suspect.pose.at(suspect.pose.centre + suspect.velocity_px_s * dt_s))
         suspect.followed_s += dt_s
-        if not sighting.exceeds(_SUSPECT) or suspect.followed_s > _LONGEST_PROBATION_S:
+        if not sighting.exceeds(_SUSPECT):
             self._suspect = None
             return
         suspect.pose = self._appearance.refined(sighting.pose, _EAGER)
