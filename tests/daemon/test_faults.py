@@ -1,5 +1,6 @@
 """Things going wrong around and inside a running daemon. Each must show in `health`."""
 
+import dataclasses
 import itertools
 import os
 import signal
@@ -89,6 +90,17 @@ def test_a_camera_that_is_unplugged_comes_back_at_another_size():
         after = rig.next("motion", lambda message: message["size"] == [320, 240])
         assert rig.health("ok")["camera"]["lens"]["size"] == [320, 240]
     assert after["frame"] > before["frame"]
+
+
+def test_a_camera_that_repeats_one_frame_shows_and_feeds_only_motion():
+    camera, seen = FakeCamera(), []
+    shades = (200 if len(seen) > 10 else k % 100 for k in itertools.count())
+    shots = (dataclasses.replace(shot, image=shot.image + next(shades)) for shot in camera.shots())
+    specs = [stand_in("motion"), stand_in("symmetry", lambda frame: seen.append(frame.gray[0, 0]))]
+    with running(dataclasses.replace(camera.source, shots=lambda: shots), specs) as rig:
+        rig.next("health", lambda health: "the camera repeats one frame" in health["problems"])
+        assert rig.next("motion")["value"] == 200
+    assert seen.count(200) <= 1
 
 
 def test_a_stuck_capture_call_shows_and_does_not_block_shutdown():

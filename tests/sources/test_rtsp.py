@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -71,6 +72,7 @@ def test_a_lost_server_is_noticed_and_comes_back_at_another_size(fault, monkeypa
         assert source.live and next(source.shots()).image.shape == (240, 320, 3)
 
 
+@pytest.mark.skipif(cv2.__version__ < "5", reason="OpenCV 4 repeats the last frame of the old size")
 def test_a_change_of_size_within_the_stream_comes_through():
     video = (
         f"{pattern(160, 120, 60)} ! joined. {pattern(320, 240)} ! joined. concat name=joined adjust-base=false"

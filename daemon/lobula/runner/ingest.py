@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from lobula.runner.crew import Crew
+from lobula.runner.freeze import FreezeWatch
 from lobula.runner.shedding import Governor
 from lobula.runner.worker import Job
 from lobula.settings import Config
 from lobula.sources.base import CameraError, Shot, Source
 from lobula.sources.settings import check_frame_size
+from lobula.stages import SPECS
 from lobula_models.camera import Camera
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 2.0
 # A file that decodes slower than it plays gives up on catching up once it is this far behind.
 _MOST_BEHIND_NS = 250_000_000
+# Motion says that the frame is frozen. The others would report a pad or track where it no longer is.
+_WHILE_FROZEN = {spec.name: None for spec in SPECS if spec.name != "motion"}
 
 
 class Ingest:
@@ -35,6 +39,7 @@ class Ingest:
         self.failure: Exception | None = None
         self.camera = Camera()
         self.camera_problem: str | None = None
+        self.freeze = FreezeWatch()
         self.frames = 0
         self.opened_s = time.monotonic()
         self.preparing = True
@@ -169,6 +174,8 @@ class Ingest:
         frame = maker.make(shot.image, t_ns, self._index)
         capture_ns = arrival_ns if self._crew.lockstep else t_ns
         script = shot.script or self._governor.script(self.frames)
+        if self._source.live and self.freeze.is_frozen(frame):
+            script = _WHILE_FROZEN
         shared_ns = time.monotonic_ns() - arrival_ns
         self._crew.offer(Job(frame, shot.time_source, capture_ns, arrival_ns, shared_ns, script))
         if self.frames:

@@ -84,7 +84,9 @@ class Monitor:
         if any(now.stages[name].state in ("stalled", "hung") for name in self._budgeted):
             return False
         heard_s = max(self._ingest.opened_s, self._ingest.last_frame_s or 0)
-        return self._ingest.preparing or now.at_s - heard_s < _CAMERA_PATIENCE_S
+        return (
+            self._ingest.preparing or max(now.at_s - heard_s, self._ingest.freeze.frozen_s) < _CAMERA_PATIENCE_S
+        )
 
     def _govern(self, then: _Counts, now: _Counts) -> None:
         late_shares = [
@@ -129,6 +131,8 @@ class Monitor:
             return ingest.camera_problem
         if ingest.last_frame_s is None:
             return "no frame has arrived yet"
+        if ingest.freeze.frozen_s > _STALLED_S:
+            return "the camera repeats one frame"
         # In lockstep it is the stages that keep the next frame waiting.
         waiting = not self._crew.lockstep or self._crew.idle
         quiet_s = now_s - ingest.last_frame_s
