@@ -12,6 +12,7 @@ from lobula_models.motion.flow import Flow, TwoFrameFlow
 from lobula_models.motion.labels import (
     LABELS,
     NO_MANOEUVRE,
+    STILL,
     UNKNOWN,
     UNKNOWN_CAMERA,
     Labeller,
@@ -120,7 +121,11 @@ class MotionStage:
         if flow.error_px < math.inf and flow.dt_s:
             # Too rough for an autopilot, yet enough for a name that the energies or the last frames share.
             rough = self._labeller.label(flow.flow_px, flow.rotation_rad, flow.scale, flow.dt_s)
-            if rough.label in (energy.label, self._steady.label) and flow.reason != "fixed_pattern":
+            shared = rough.label in (energy.label, self._steady.label)
+            if flow.reason == "fixed_pattern":
+                # What is fixed in the picture can fake rest for both methods, but not the same slow motion.
+                shared = rough.label == energy.label != STILL
+            if shared:
                 return Manoeuvre(rough.label, min(rough.margin, energy.confidence) / 4, rough.speed)
         return NO_MANOEUVRE
 
