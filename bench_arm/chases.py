@@ -12,7 +12,7 @@ from bench_arm.peers import opencv_trackers
 from lobula.config import load_config
 from lobula.pipeline import Pipeline
 from lobula.sources.files import read_clip
-from lobula_kernels.jit import F64, U8, Array
+from lobula_kernels.arrays import F64, U8, Array
 from lobula_models.frame import Size, size_of
 from lobula_models.tracks.commands import Box
 

@@ -18,7 +18,7 @@ from lobula.config import with_settings
 from lobula.landing import FlightState, flight_config, fly
 from lobula.landing_rig import LockStepRig
 from lobula.stages import StageSpec, chosen_specs
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.frame import Frame
 from lobula_models.sim.airfield import FOV_DEG, FlightPlan

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F64, U8
+from lobula_kernels.arrays import F64, U8
 
 MARKER_ID = 0
 MARKER_SHARE = 0.75

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.motion.energy import derivative_taps
 
 _TAPS = derivative_taps()

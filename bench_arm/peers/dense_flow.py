@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from bench_arm.peers.lucas_kanade import grid, similarity
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.arrays import F32, U8
 from lobula_models.frame import Size
 from lobula_models.sim.pose import ImageMotion
 

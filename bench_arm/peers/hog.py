@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.arrays import F32
+from lobula_kernels.jit import helper, kernel
 from lobula_kernels.objects import sampling, windows
 from lobula_models.frame import Frame
 from lobula_models.objects.classifier import LOWEST_MARGIN, Classifier, scanned_sizes

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, I64, U8, Array
+from lobula_kernels.arrays import F32, F64, I64, U8, Array
 
 MAX_FEATURES = 3000
 MIN_SEPARATION_PX = 4.0

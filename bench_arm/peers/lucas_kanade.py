@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.arrays import F32, U8
 from lobula_models.frame import Size, to_gray
 from lobula_models.sim.pose import ImageMotion
 

@@ -3,7 +3,7 @@
 import cv2
 
 from bench_arm.harness import MissingDataError
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.tracks.commands import Box
 
 NAMES = ("CSRT", "KCF", "MOSSE")

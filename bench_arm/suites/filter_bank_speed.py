@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from bench_arm.harness import Table, side_by_side_ms
+from lobula_kernels.arrays import Array
 from lobula_kernels.correlation import CorrelationBank
-from lobula_kernels.jit import Array
 from lobula_models.symmetry.canvas import STILL_SHAPE
 from lobula_models.symmetry.search import FULL, QUICK
 

@@ -22,7 +22,7 @@ import numpy as np
 from bench_arm.harness import Table
 from bench_arm.motion_pairs import grounds, jpeg, views
 from bench_arm.peers.slice_filters import AXES, Quadrants, SliceFilters
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.arrays import F32, U8
 from lobula_models.camera import Lens
 from lobula_models.frame import FrameMaker, size_of, still_frame
 from lobula_models.motion.labels import LABELS, STILL, UNKNOWN

@@ -19,7 +19,7 @@ import numpy as np
 from bench_arm.harness import Table, dataset
 from bench_arm.peers.lucas_kanade import LucasKanade, similarity
 from lobula.sources.files import read_clip
-from lobula_kernels.jit import F64, U8
+from lobula_kernels.arrays import F64, U8
 from lobula_models.camera import Camera, Lens
 from lobula_models.frame import FrameMaker, size_of, to_gray
 from lobula_models.motion.labels import UNKNOWN_CAMERA, Labeller

@@ -20,7 +20,7 @@ from bench_arm.motion_pairs import MEASURABLE, SIZE, UNMEASURABLE, Pair, grounds
 from bench_arm.peers.dense_flow import Dis, PhaseCorrelate
 from bench_arm.peers.lucas_kanade import LucasKanade
 from lobula.pictures import list_pictures
-from lobula_kernels.jit import F64, U8
+from lobula_kernels.arrays import F64, U8
 from lobula_models.camera import Camera, Lens
 from lobula_models.frame import FrameMaker, Size, size_of
 from lobula_models.motion.flow import TwoFrameFlow

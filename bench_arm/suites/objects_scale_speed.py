@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from bench_arm.harness import Table
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.objects.integral import IntegralDFT
 from lobula_models.objects.storage import SIMULATED_VEHICLES
 from lobula_models.objects.training.vehicles import vehicle_pictures

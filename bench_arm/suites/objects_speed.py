@@ -15,7 +15,7 @@ import numpy as np
 from bench_arm.aerial import CLASSES, scenes_of
 from bench_arm.harness import Table, side_by_side_ms
 from bench_arm.peers.hog import FEATURES, TEMPLATES, HogScan
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.frame import still_frame
 from lobula_models.objects.detector import ObjectDetector

@@ -23,7 +23,7 @@ import numpy as np
 from bench_arm.harness import Table, dataset
 from bench_arm.peers.aruco import ArucoPeer, aruco_picture
 from lobula.pictures import PICTURE_SUFFIXES, list_pictures, read_picture
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.frame import FrameMaker, still_frame, to_gray
 from lobula_models.pad.design import pad_picture
 from lobula_models.pad.learn import learn_pad

@@ -15,7 +15,7 @@ from bench_arm import photographs
 from bench_arm.harness import Table
 from bench_arm.peers.loy_eklundh import LoyEklundh
 from bench_arm.photographs import Photograph, Search, best_scores, found
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.symmetry.model import SymmetryModel
 from lobula_models.symmetry.recipes import train_on_crops
 from lobula_models.symmetry.settings import SymmetrySettings

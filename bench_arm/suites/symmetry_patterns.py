@@ -15,7 +15,7 @@ import numpy as np
 
 from bench_arm import photographs
 from bench_arm.harness import Table
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.frame import FrameMaker, Size
 from lobula_models.symmetry.generators.paint import Rng, blurred
 from lobula_models.symmetry.generators.patterns import draw_pattern

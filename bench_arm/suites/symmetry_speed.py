@@ -14,7 +14,7 @@ import numpy as np
 from bench_arm import photographs
 from bench_arm.harness import Table, side_by_side_ms
 from bench_arm.peers.loy_eklundh import LoyEklundh
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.frame import FrameMaker, Size, still_frame
 from lobula_models.symmetry.generators.patterns import draw_pattern
 from lobula_models.symmetry.generators.scenes import Placing, paste

@@ -18,7 +18,7 @@ import numpy as np
 from bench_arm import photographs
 from bench_arm.harness import Table
 from bench_arm.peers.loy_eklundh import LoyEklundh
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.frame import still_frame
 from lobula_models.symmetry.abstractions import ABSTRACTIONS
 from lobula_models.symmetry.roc import Roc

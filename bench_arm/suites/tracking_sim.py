@@ -13,7 +13,7 @@ import numpy as np
 from bench_arm.chases import METHODS, centres, follow
 from bench_arm.harness import Table
 from bench_arm.peers import opencv_trackers
-from lobula_kernels.jit import F64
+from lobula_kernels.arrays import F64
 from lobula_models.sim.traffic import Plan, Traffic
 
 SIZE, FPS, DURATION_S = (320, 240), 20, 7

@@ -10,7 +10,7 @@ from lobula.pictures import list_pictures, read_picture
 from lobula.settings import Config
 from lobula.sources.base import CameraError, Source
 from lobula.sources.opening import open_source
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
 from lobula_models.vehicle.chessboard import MAX_VIEWS, BoardViews, apart_px
 

@@ -12,7 +12,7 @@ from lobula.config import with_settings
 from lobula.extras import require_extra
 from lobula.settings import CameraSettings, Config
 from lobula.stages import chosen_specs
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.pad.design import pad_picture
 from lobula_models.sim.airfield import FOV_DEG, FlightPlan
 from lobula_models.sim.multirotor import LANDED_HEIGHT_M, STEP_S, Multirotor

@@ -16,7 +16,7 @@ from lobula.runner.daemon import Daemon
 from lobula.settings import Config
 from lobula.sources.base import Shot, Source
 from lobula.stages import StageSpec
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import RunError
 
 # Long enough for a cold compile on a small board.

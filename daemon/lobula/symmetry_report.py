@@ -14,7 +14,7 @@ from lobula.pictures import list_pictures, read_picture
 from lobula.pipeline import SymmetryFinder
 from lobula.reports import plot, write_csv
 from lobula.settings import Config
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
 from lobula_models.symmetry import thesis_table
 from lobula_models.symmetry.abstractions import ABSTRACTIONS

@@ -1,10 +1,14 @@
 """Numba's cache of compiled kernels, made fit for a board.
 
 Numba's own raises if no folder is writable, ignores a compiled cache on a read-only disk, and fails for good on
-a file that a power cut has left empty. Here each of those costs at most a compile.
+a file that a power cut has left empty. Here each of those costs at most a compile. It also misses an edit to a
+helper in another file, which here makes the kernel stale.
 """
 
 import contextlib
+import functools
+import hashlib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +29,15 @@ COUNTS = Counts()
 """Of this process's kernels so far."""
 
 
+@functools.cache
+def _stamp(source: Path) -> str:
+    """A digest of a file and of all that it imports from this package."""
+    text = source.read_text(encoding="utf-8")
+    modules = sorted(set(re.findall(r"^from lobula_kernels\.([\w.]+) import", text, re.M)))
+    imported = [_stamp(Path(__file__).parent / f"{module.replace('.', '/')}.py") for module in modules]
+    return hashlib.sha256("".join([text, *imported]).encode()).hexdigest()
+
+
 def _cache_at(numba_locator: Any) -> Any:
     """Numba's cache class for one kind of folder, whether or not that can be written."""
 
@@ -32,6 +45,9 @@ def _cache_at(numba_locator: Any) -> Any:
         @classmethod
         def from_function(cls, function: Any, file: str) -> Any:
             return cls(function, file)
+
+        def get_source_stamp(self) -> str:
+            return _stamp(Path(self._py_file))
 
     class Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
         _locator_classes = (Locator,)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from lobula_kernels.arrays import F32, I64, Array
 from lobula_kernels.fft import ComplexFFT, RealFFT, spectrum_of
-from lobula_kernels.jit import F32, I64, Array, kernel
+from lobula_kernels.jit import kernel
 
 
 @kernel("void(f4[:, ::1], f4[:, ::1], i8[:, ::1], f4[:, ::1])")

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, helper, kernel
-from lobula_kernels.leaf import leaf
+from lobula_kernels.arrays import F32
+from lobula_kernels.jit import helper, kernel, leaf
 from lobula_kernels.polar import (
     ANGLES,
     FINE,

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyfftw
 
-from lobula_kernels.jit import C64, F32, Array
+from lobula_kernels.arrays import C64, F32, Array
 
 # A measured plan depends on the machine's load at start-up, and so would the last bits of every result.
 _FLAGS = ("FFTW_ESTIMATE",)

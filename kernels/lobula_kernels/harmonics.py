@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import C64, F32, Array, helper, kernel
+from lobula_kernels.arrays import C64, F32, Array
+from lobula_kernels.jit import helper, kernel
 from lobula_kernels.polar import ANGLES, GREY, PLANES, RIM, RINGS
 
 HARMONICS = ANGLES // 2

@@ -1,26 +1,17 @@
-"""The one way that kernels are compiled, and the array types they take."""
+"""The one way that kernels are compiled."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from numba import config, njit
-from numpy.typing import NDArray
 
 from lobula_kernels.cache import KernelCache
-
-U8 = NDArray[np.uint8]
-I32 = NDArray[np.int32]
-I64 = NDArray[np.int64]
-F32 = NDArray[np.float32]
-F64 = NDArray[np.float64]
-C64 = NDArray[np.complex64]
-Array = NDArray[Any]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused so that they vectorise. "nnan" and "ninf" are left out: under them the
 # compiler deletes checks for NaN. NumPy's error model drops the test for zero before every division.
+# Reordering still folds `math.isfinite` to true, so test with `abs(x) < limit`.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
 
@@ -40,9 +31,21 @@ def kernel(*signatures: str) -> Callable[[_Function], _Function]:
     return compiled
 
 
-def helper(function: _Function) -> _Function:
-    """Compile a function that only kernels call.
+def helper(function: _Function, **options: bool) -> _Function:
+    """Compile a function that only kernels call."""
+    compile_ = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS, **options)
+    return cast("_Function", compile_(function))
 
-    Keep it in its callers' file: Numba's cache does not notice an edit to another file.
+
+def leaf(function: _Function) -> _Function:
+    """A `helper` that neither makes an array nor returns one.
+
+    Numba counts references to every slice atomically, which in a loop over short rows can cost more than the
+    arithmetic. Such a function needs no counts, since its caller keeps its arrays alive.
     """
-    return cast("_Function", njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return helper(function, _nrt=False)
+
+
+def inline(function: _Function) -> _Function:
+    """A `leaf` for inner loops, merged into its caller."""
+    return helper(function, _nrt=False, forceinline=True)

@@ -1,39 +1,27 @@
 """Eight float32 values as one number, for kernels whose loops are too short for the compiler to vectorise.
 
 `+`, `-`, `*` and `/` work between two such values, or with a scalar on the right. LLVM maps them to one AVX
-register or two NEON registers. Numba's cache does not notice an edit here: delete `__pycache__` after one.
+register or two NEON registers.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import config, types
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from lobula_kernels.jit import Array, helper
+from lobula_kernels.arrays import Array
 
 WIDTH = 8
 Lanes = Any
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, WIDTH)
 _FLAGS = ("contract", "nsz")
-
-
-def inline(function: _Function) -> _Function:
-    """A `helper` for inner loops: merged into its caller, with no atomic counting of references to arrays.
-
-    It must not create or return an array.
-    """
-    compiled: Any = helper(function)
-    if hasattr(compiled, "targetoptions"):
-        compiled.targetoptions.update(_nrt=False, forceinline=True)
-    return cast("_Function", compiled)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

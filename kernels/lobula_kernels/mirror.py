@@ -5,7 +5,8 @@ Once a cell is turned into an axis's frame, reflection only changes the signs of
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, helper, kernel
+from lobula_kernels.arrays import F32, I64
+from lobula_kernels.jit import helper, kernel
 from lobula_kernels.lanes import load, spread, store, total
 from lobula_kernels.mirror_field import CHANNELS
 

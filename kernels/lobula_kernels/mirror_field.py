@@ -6,7 +6,8 @@ brightness and of two colour differences, and last the edge orientation with its
 
 import numpy as np
 
-from lobula_kernels.jit import F32, kernel
+from lobula_kernels.arrays import F32
+from lobula_kernels.jit import kernel
 
 CHANNELS = 8
 

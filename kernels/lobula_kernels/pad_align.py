@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, helper, kernel
+from lobula_kernels.arrays import F32, F64
+from lobula_kernels.jit import helper, kernel
 
 f32 = np.float32
 

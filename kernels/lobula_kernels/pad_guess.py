@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.arrays import F32
+from lobula_kernels.jit import helper, kernel
+from lobula_kernels.peaks import vertex
 
 f32 = np.float32
 
@@ -197,19 +199,14 @@ def _correlate(cross: F32, sums: F32, scores: F32) -> None:
 
 
 @helper
-def _vertex(before: float, at: float, after: float) -> float:
-    return 0.5 * (before - after) / min(before - 2 * at + after, -1e-9)
-
-
-@helper
 def _peak(scores: F32) -> tuple[float, float, float]:
     flat, best, top = scores.ravel(), f32(-1), 0
     for i in range(flat.size):
         if flat[i] > best:
             best, top = flat[i], i
     turn, shift = top // SHIFTS, top % SHIFTS
-    further = _vertex(flat[top - 1], flat[top], flat[top + 1]) if 0 < shift < SHIFTS - 1 else 0.0
-    round_more = _vertex(scores[turn - 1, shift], flat[top], scores[(turn + 1) % SPOKES, shift])
+    further = vertex(flat[top - 1], flat[top], flat[top + 1]) if 0 < shift < SHIFTS - 1 else 0.0
+    round_more = vertex(scores[turn - 1, shift], flat[top], scores[(turn + 1) % SPOKES, shift])
     return float(best), shift + further, (turn + round_more) * 2 * math.pi / SPOKES
 
 

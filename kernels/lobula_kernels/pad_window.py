@@ -8,7 +8,8 @@ samples from the patch's middle.
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, Array, helper, kernel
+from lobula_kernels.arrays import F32, F64, Array
+from lobula_kernels.jit import helper, kernel
 
 _NEWTON_ROUNDS = 5
 # Comparing with this also catches NaN, which math.isfinite misses once sums may be reordered.

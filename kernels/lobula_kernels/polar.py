@@ -11,8 +11,8 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
-from lobula_kernels.leaf import leaf
+from lobula_kernels.arrays import F32, I64, U8, Array
+from lobula_kernels.jit import helper, kernel, leaf
 
 ANGLES = 64
 RINGS = 18

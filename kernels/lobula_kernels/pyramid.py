@@ -6,7 +6,8 @@ bland ground has less than one grey level of contrast left after a few halvings.
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
+from lobula_kernels.arrays import F32, I64, U8, Array
+from lobula_kernels.jit import helper, kernel
 
 SMALLEST_SIDE_PX = 6
 

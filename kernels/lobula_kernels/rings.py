@@ -7,8 +7,9 @@ cells here. The canvas also holds `REACH` cells on each side of it.
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
-from lobula_kernels.leaf import leaf
+from lobula_kernels.arrays import F32, I64, U8, Array
+from lobula_kernels.jit import helper, kernel, leaf
+from lobula_kernels.peaks import vertex
 
 REACH = 4
 """How far the filters extend from their middle, in cells."""
@@ -182,12 +183,6 @@ def _score(inputs: F32, hidden: F32, heads: F32, small: F32, large: F32) -> None
             large[i] += c * one + d * other
 
 
-@helper
-def _vertex(before: float, peak: float, after: float) -> float:
-    """Where the parabola through three samples peaks, from the middle one."""
-    return 0.5 * (after - before) / max(2 * peak - before - after, 1e-6)
-
-
 @leaf
 def _insert(found: F32, x: float, y: float, radius: float, strength: float) -> None:
     """Put a peak in its place among the strongest, unless a stronger one is the same thing."""
@@ -223,8 +218,8 @@ def _peaks(scores: F32, level: int, left: int, top: int, radius_cells: float, fo
             if peak <= floor or peak <= line[col] or peak < line[col + 2]:
                 continue
             if peak > above[col + 1] and peak >= below[col + 1] and peak + bonus > found[-1, 3] + 1e-4:
-                x = left + col + _vertex(line[col], peak, line[col + 2])
-                y = top + row + _vertex(above[col + 1], peak, below[col + 1])
+                x = left + col + vertex(line[col], peak, line[col + 2])
+                y = top + row + vertex(above[col + 1], peak, below[col + 1])
                 x_px, y_px = (x + 0.5) * cell_px - 0.5, (y + 0.5) * cell_px - 0.5
                 _insert(found, x_px, y_px, radius_cells * cell_px, peak + bonus)
                 floor = np.float32(found[-1, 3] - bonus)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lobula_kernels import pyramid
-from lobula_kernels.jit import F32, I64, U8, Array
+from lobula_kernels.arrays import F32, I64, U8, Array
 from lobula_models.errors import InputError
 
 Size = tuple[int, int]

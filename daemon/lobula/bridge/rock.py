@@ -17,7 +17,7 @@ from lobula.config import with_settings
 from lobula.messages import Fields
 from lobula.settings import Config
 from lobula.subscriber import Subscriber
-from lobula_kernels.jit import F64
+from lobula_kernels.arrays import F64
 from lobula_models.errors import InputError, RunError
 
 _PATIENCE_S = 5.0

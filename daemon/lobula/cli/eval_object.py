@@ -17,7 +17,7 @@ from lobula.extras import require_extra
 from lobula.reports import make_folder, write_csv
 
 if TYPE_CHECKING:
-    from lobula_kernels.jit import F32
+    from lobula_kernels.arrays import F32
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 from lobula.sources.base import CameraError
 from lobula.sources.raw import widen_pipe
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 
 # Libraries print banners on standard output, so frames get descriptor 3 and all text goes down one other pipe.
 _FRAMES_ON_3 = 'exec "$@" 3>&1 >&2'

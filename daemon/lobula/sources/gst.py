@@ -21,7 +21,7 @@ from lobula.sources.clock import StreamClock
 from lobula.sources.raw import RawLayout
 from lobula.sources.secrets import redact
 from lobula.sources.settings import SourceSettings, check_frame_size
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError, RunError
 
 log = logging.getLogger(__name__)

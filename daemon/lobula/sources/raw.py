@@ -16,7 +16,7 @@ import cv2
 
 from lobula.sources.base import CameraError, ImagePool, Shot, Source, frame_time_ns
 from lobula.sources.settings import PixelFormat, SourceSettings
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
 
 log = logging.getLogger(__name__)

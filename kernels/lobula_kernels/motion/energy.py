@@ -6,9 +6,10 @@ a ramp of brightness. A basis response is named by its derivatives: `xxt` is twi
 
 import numpy as np
 
+from lobula_kernels.arrays import F32, I64
 from lobula_kernels.fft import aligned_zeros
-from lobula_kernels.jit import F32, I64, kernel
-from lobula_kernels.lanes import NATIVE, Lanes, inline, store
+from lobula_kernels.jit import inline, kernel
+from lobula_kernels.lanes import NATIVE, Lanes, store
 from lobula_kernels.lanes import load_native as load
 from lobula_kernels.lanes import spread_native as spread
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, kernel
-from lobula_kernels.lanes import WIDTH, inline, load, spread, store
+from lobula_kernels.arrays import F32, I64
+from lobula_kernels.jit import inline, kernel
+from lobula_kernels.lanes import WIDTH, load, spread, store
 from lobula_kernels.motion.energy import CHANNELS, ENERGIES, ORDERS
 
 SCENES = ("static", "coherent", "incoherent", "flicker", "scintillation", "unstructured")

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numba import types
 
-from lobula_kernels.jit import F32, Array, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, inline, load, spread, store, total
+from lobula_kernels.arrays import F32, Array
+from lobula_kernels.jit import inline, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store, total
 from lobula_kernels.motion.least_squares import (
     FLOOR_PX,
     FULL_VOTE_MATCH,

@@ -1,13 +1,11 @@
-"""What the two fits over patches share: each patch as a measured shift, and equations in eight unknowns.
-
-Numba's cache of those fits does not notice an edit here: delete `__pycache__` after one.
-"""
+"""What the two fits over patches share: each patch as a measured shift, and equations in eight unknowns."""
 
 import numpy as np
 from numba import types
 
-from lobula_kernels.jit import F32, Array
-from lobula_kernels.lanes import WIDTH, inline, load, spread, store
+from lobula_kernels.arrays import F32, Array
+from lobula_kernels.jit import inline
+from lobula_kernels.lanes import WIDTH, load, spread, store
 from lobula_kernels.motion.patches import PARAMETERS, f32
 
 WORK_SHAPE = (PARAMETERS + 3, PARAMETERS)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from lobula_kernels.jit import C64, F32, Array, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, inline, load, load_pairs, spread, store, total, whole
+from lobula_kernels.arrays import C64, F32, Array
+from lobula_kernels.jit import inline, kernel
+from lobula_kernels.lanes import WIDTH, Lanes, load, load_pairs, spread, store, total, whole
 
 MAX_ROWS = 16
 PARAMETERS = 8

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from lobula_kernels.jit import C64, F32, F64, U8, helper, kernel
+from lobula_kernels.arrays import C64, F32, F64, U8
+from lobula_kernels.jit import helper, kernel
+from lobula_kernels.peaks import vertex
 
 BORDER = 2
 
@@ -41,11 +43,6 @@ def cross_power(before: C64, after: C64, out: C64) -> None:
 
 
 @helper
-def _vertex(before: float, top: float, after: float) -> float:
-    return (after - before) / (2 * (2 * top - before - after) + 1e-12)
-
-
-@helper
 def _is_summit(surface: F32, row: int, col: int) -> bool:
     for down in range(-1, 2):
         for across in range(-1, 2):
@@ -80,8 +77,8 @@ def find_peaks(surface: F32, reach_x: int, reach_y: int, peaks: F64) -> int:
                 for field in range(3):
                     peaks[place, field] = peaks[place - 1, field]
                 place -= 1
-            peaks[place, 0] = col + _vertex(line[col - 1], line[col], line[col + 1])
-            peaks[place, 1] = row + _vertex(surface[row - 1, col], line[col], surface[row + 1, col])
+            peaks[place, 0] = col + vertex(line[col - 1], line[col], line[col + 1])
+            peaks[place, 1] = row + vertex(surface[row - 1, col], line[col], surface[row + 1, col])
             peaks[place, 2] = line[col] / unit
             if count == len(peaks):
                 least = np.float32(peaks[-1, 2] * unit)

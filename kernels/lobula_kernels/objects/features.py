@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, Array, helper, kernel
+from lobula_kernels.arrays import F32, I64, Array
+from lobula_kernels.jit import helper, kernel
 
 RING_ORDERS = 4
 RING_POINTS = 8

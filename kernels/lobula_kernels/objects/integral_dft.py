@@ -11,7 +11,8 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, I64, helper, kernel
+from lobula_kernels.arrays import F32, F64, I64
+from lobula_kernels.jit import helper, kernel
 from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store
 from lobula_kernels.objects.lane_math import root
 

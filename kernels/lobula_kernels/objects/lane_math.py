@@ -1,4 +1,4 @@
-"""More operations on the values of `lobula_kernels.lanes`, under the same caution about Numba's cache."""
+"""More operations on the values of `lobula_kernels.lanes`."""
 
 from collections.abc import Callable
 from typing import Any, cast

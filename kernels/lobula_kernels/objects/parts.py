@@ -2,10 +2,10 @@
 
 import math
 
-from lobula_kernels.jit import F32, I64, helper, kernel
+from lobula_kernels.arrays import F32, I64
+from lobula_kernels.jit import helper, kernel
+from lobula_kernels.objects.windows import SCORE, SIZE, X, Y
 
-# As in `windows`. Numba's cache would not notice a change to imported constants.
-_X, _Y, _SIZE, _SCORE = 0, 1, 2, 4
 _DISTANCE_TOLERANCE = 0.2
 """A distance that is off by this share of the object's size is no better than a missing part."""
 _LOG_SIZE_TOLERANCE = 0.6
@@ -18,7 +18,7 @@ def signature_length(slots: int) -> int:
 @helper
 def _spacing(a: F32, b: F32, size: float, usual: F32) -> float:
     """From 1, if two nodes are one of the usual distances apart, down to 0."""
-    distance, best = math.hypot(a[_X] - b[_X], a[_Y] - b[_Y]) / size, 0.0
+    distance, best = math.hypot(a[X] - b[X], a[Y] - b[Y]) / size, 0.0
     for expected in usual:
         best = max(best, 1 - abs(distance - expected) / _DISTANCE_TOLERANCE)
     return best
@@ -26,7 +26,7 @@ def _spacing(a: F32, b: F32, size: float, usual: F32) -> float:
 
 @helper
 def _sizing(part: F32, size: float, usual: float) -> float:
-    return max(1 - abs(math.log(part[_SIZE] / (size * usual))) / _LOG_SIZE_TOLERANCE, 0.0)
+    return max(1 - abs(math.log(part[SIZE] / (size * usual))) / _LOG_SIZE_TOLERANCE, 0.0)
 
 
 @kernel(
@@ -59,19 +59,19 @@ def join(
         raise ValueError("the signatures do not fit the slots")
     for index in range(len(objects)):
         whole, picks, out, at = objects[index], chosen[index], signatures[index], 1
-        out[0] = whole[_SCORE]
+        out[0] = whole[SCORE]
         for slot in range(count):
             kind, best, picks[slot] = slots[slot], 0.0, -1
             for other in range(spans[index, 0], spans[index, 1]):
                 part = parts[other]
-                if kinds[other] != kind or abs(part[_X] - whole[_X]) > whole[_SIZE]:
+                if kinds[other] != kind or abs(part[X] - whole[X]) > whole[SIZE]:
                     continue
-                merit = part[_SCORE] * _sizing(part, whole[_SIZE], sizes[kind])
-                merit *= _spacing(part, whole, whole[_SIZE], distances[kind, centre])
+                merit = part[SCORE] * _sizing(part, whole[SIZE], sizes[kind])
+                merit *= _spacing(part, whole, whole[SIZE], distances[kind, centre])
                 for earlier in range(slot):
                     if picks[earlier] >= 0:
                         agrees = _spacing(
-                            part, parts[picks[earlier]], whole[_SIZE], distances[kind, slots[earlier]]
+                            part, parts[picks[earlier]], whole[SIZE], distances[kind, slots[earlier]]
                         )
                         merit *= 0.0 if picks[earlier] == other else 0.25 + agrees
                 if merit > best:
@@ -80,12 +80,12 @@ def join(
                 out[at + offset] = 0
             if picks[slot] >= 0:
                 part = parts[picks[slot]]
-                out[at] = part[_SCORE]
-                out[at + 1] = part[_SCORE] * _sizing(part, whole[_SIZE], sizes[kind])
-                out[at + 2] = part[_SCORE] * _spacing(part, whole, whole[_SIZE], distances[kind, centre])
+                out[at] = part[SCORE]
+                out[at + 1] = part[SCORE] * _sizing(part, whole[SIZE], sizes[kind])
+                out[at + 2] = part[SCORE] * _spacing(part, whole, whole[SIZE], distances[kind, centre])
                 for earlier in range(slot):
                     if picks[earlier] >= 0:
                         pair, usual = parts[picks[earlier]], distances[kind, slots[earlier]]
-                        both = math.sqrt(part[_SCORE] * pair[_SCORE])
-                        out[at + 3 + earlier] = both * _spacing(part, pair, whole[_SIZE], usual)
+                        both = math.sqrt(part[SCORE] * pair[SCORE])
+                        out[at + 3 + earlier] = both * _spacing(part, pair, whole[SIZE], usual)
             at += 3 + slot

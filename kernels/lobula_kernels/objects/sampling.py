@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
+from lobula_kernels.arrays import F32, I64, U8, Array
+from lobula_kernels.jit import helper, kernel
 from lobula_kernels.lanes import WIDTH, load, load_pairs, spread, store, whole
 from lobula_kernels.objects.lane_math import clip
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.arrays import F32
+from lobula_kernels.jit import helper, kernel
 
 _BLOCK = 256
 _ONE = np.float32(1)

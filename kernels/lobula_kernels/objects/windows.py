@@ -4,17 +4,13 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, helper, kernel
+from lobula_kernels.arrays import F32, I64
+from lobula_kernels.jit import helper, kernel
+from lobula_kernels.peaks import vertex
 
 X, Y, SIZE, ANGLE, SCORE = range(5)
 COLUMNS = 5
 _MAX_SHIFT = 0.25
-
-
-@helper
-def _vertex(before: float, peak: float, after: float) -> float:
-    """Where a parabola through three even samples peaks, from the middle one, which is the highest."""
-    return 0.5 * (after - before) / max(2.0 * peak - before - after, 1e-9)
 
 
 @kernel("i8(f4[:, ::1], i8, f4, b1, f8, f8, f8, f8, f4[:, ::1])")
@@ -50,9 +46,9 @@ def pick(
                 if best > score:
                     continue
                 if right - left == 2:
-                    across = _vertex(scores[row, left], score, scores[row, right])
+                    across = vertex(scores[row, left], score, scores[row, right])
                 if below - above == 2:
-                    down = _vertex(scores[above, column], score, scores[below, column])
+                    down = vertex(scores[above, column], score, scores[below, column])
             out[count, X], out[count, Y] = x + stride * (column + across), y + stride * (row + down)
             out[count, SIZE], out[count, ANGLE], out[count, SCORE] = size, 0, score
             count += 1
@@ -69,7 +65,7 @@ def turn(windows: F32, responses: F32) -> None:
         around, best = responses[index], 0
         for angle in range(angles):
             best = angle if around[angle] > around[best] else best
-        place = best + _vertex(around[best - 1], around[best], around[(best + 1) % angles])
+        place = best + vertex(around[best - 1], around[best], around[(best + 1) % angles])
         windows[index, ANGLE] += math.copysign(2 * math.pi / angles, windows[index, SIZE]) * place
         windows[index, SCORE] = around[best]
 

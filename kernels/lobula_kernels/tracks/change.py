@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64, U8, helper, kernel
+from lobula_kernels.arrays import F32, I64, U8
+from lobula_kernels.jit import helper, kernel
 
 UNSEEN = 0
 """Marks the pixels of a registered picture that were out of view."""

@@ -8,7 +8,8 @@ import math
 import numpy as np
 from numba import types
 
-from lobula_kernels.jit import F32, I64, U8, Array, helper, kernel
+from lobula_kernels.arrays import F32, I64, U8, Array
+from lobula_kernels.jit import helper, kernel
 
 CHANNELS = 8
 GRAY, RED, BLUE, EDGE, SLOPE_X, SLOPE_Y, LINE_COS, LINE_SIN = range(CHANNELS)

@@ -10,7 +10,9 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import C64, F32, helper, kernel
+from lobula_kernels.arrays import C64, F32
+from lobula_kernels.jit import helper, kernel
+from lobula_kernels.peaks import vertex
 
 _SPECTRA = "c8[:, :, ::1]"
 
@@ -44,13 +46,6 @@ def respond(spectra: C64, gains: C64, out: C64) -> None:
         for k in range(out.size):
             summed[2 * k] += gain[2 * k] * seen[2 * k] + gain[2 * k + 1] * seen[2 * k + 1]
             summed[2 * k + 1] += gain[2 * k] * seen[2 * k + 1] - gain[2 * k + 1] * seen[2 * k]
-
-
-@kernel("f8(f8, f8, f8)")
-def vertex(before: float, top: float, after: float) -> float:
-    """Where the parabola through three values in a row peaks, from the middle one."""
-    bend = 2 * top - before - after
-    return min(max(0.5 * (after - before) / bend, -0.5), 0.5) if bend > 0 else 0.0
 
 
 @kernel("Tuple((c16, f8))(f4[:, ::1], f8)")

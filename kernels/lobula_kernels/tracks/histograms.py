@@ -7,7 +7,8 @@ is half as wide as the outer.
 
 import numpy as np
 
-from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.arrays import F32
+from lobula_kernels.jit import helper, kernel
 from lobula_kernels.lanes import WIDTH, load, spread, store, total
 
 BINS = 2 * WIDTH

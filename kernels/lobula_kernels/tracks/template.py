@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from lobula_kernels.jit import F32, helper, kernel
+from lobula_kernels.arrays import F32
+from lobula_kernels.jit import helper, kernel
 from lobula_kernels.tracks.features import CHANNELS, LINE_COS, LINE_SIN, SLOPE_X, SLOPE_Y
 
 _PLANES = "f4[:, :, ::1]"

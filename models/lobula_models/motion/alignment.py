@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels.jit import F32, U8, Array
+from lobula_kernels.arrays import F32, U8, Array
 from lobula_kernels.lanes import WIDTH
 from lobula_kernels.motion import fit, least_squares, patches, wide_field
 from lobula_models.camera import Lens

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from lobula_kernels import pyramid
+from lobula_kernels.arrays import F32, U8
 from lobula_kernels.fft import aligned_zeros
-from lobula_kernels.jit import F32, U8
 from lobula_kernels.motion import energy, field
 from lobula_models.frame import HISTORY_FRAMES, Coarse, Frame, Size
 from lobula_models.motion.geometry import clear_share, coarse_level

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_kernels.motion.search import identical
 from lobula_models.camera import Lens
 from lobula_models.errors import InputError

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, U8, Array
+from lobula_kernels.arrays import F32, F64, U8, Array
 from lobula_kernels.lanes import WIDTH
 from lobula_kernels.motion import fit, patches
 from lobula_models.camera import Lens

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, Array
+from lobula_kernels.arrays import F32, F64, Array
 from lobula_kernels.motion.field import vote
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError

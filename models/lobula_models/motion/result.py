@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 
 Point = tuple[float, float]
 Vector = tuple[float, float, float]

@@ -4,7 +4,7 @@ import cmath
 import math
 from dataclasses import replace
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.frame import Frame, Size
 from lobula_models.motion.field import EnergyField

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.arrays import F32, U8
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame, FrameMaker, size_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lobula_kernels.jit import C64, F32
+from lobula_kernels.arrays import C64, F32
 from lobula_kernels.motion import energy
 from lobula_models.errors import InputError
 

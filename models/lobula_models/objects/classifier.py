@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.objects import windows
 from lobula_models.frame import Frame
 from lobula_models.objects.scan import Scan, Tile, tiles

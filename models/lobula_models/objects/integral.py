@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lobula_kernels.jit import F64, U8
+from lobula_kernels.arrays import F64, U8
 from lobula_kernels.lanes import WIDTH
 from lobula_kernels.objects import integral_dft
 from lobula_models.errors import InputError

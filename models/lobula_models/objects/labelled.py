@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 
 FEWEST_EXAMPLES = 6
 SMALLEST_EXAMPLE_PX = 8

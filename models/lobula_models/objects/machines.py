@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, Array
+from lobula_kernels.arrays import F32, F64, Array
 from lobula_kernels.objects import svm
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.objects.windows import SCORE
 from lobula_models.frame import Frame
 from lobula_models.objects.classifier import Classifier, Mapper

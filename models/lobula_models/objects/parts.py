@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64
+from lobula_kernels.arrays import F32, I64
 from lobula_kernels.objects import parts
 from lobula_kernels.objects.windows import ANGLE, SCORE, SIZE, X, Y
 from lobula_models.frame import Frame

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, I64
+from lobula_kernels.arrays import F32, F64, I64
 from lobula_kernels.objects import features, integral_dft
 from lobula_models.objects.machines import Affine, Gaussian
 from lobula_models.objects.scratch import scratch

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64
+from lobula_kernels.arrays import F32, F64
 from lobula_kernels.objects import integral_dft, sampling, windows
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame, Size

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lobula_kernels.jit import F32, F64, I64, Array
+from lobula_kernels.arrays import F32, F64, I64, Array
 from lobula_kernels.objects.windows import SCORE, SIZE, X, Y
 
 HIT_DISTANCE = 0.25

@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 
-from lobula_kernels.jit import Array
+from lobula_kernels.arrays import Array
 
 _kept = threading.local()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.objects.parts import signature_length
 from lobula_kernels.objects.windows import COLUMNS
 from lobula_models.objects.classifier import Classifier

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.lanes import WIDTH
 from lobula_kernels.objects import features, integral_dft, sampling, windows
 from lobula_models.frame import Frame

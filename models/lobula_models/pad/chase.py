@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_models.frame import Frame
 from lobula_models.pad.fit import Placement, cut
 

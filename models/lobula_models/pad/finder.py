@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.pad_align import BLOCK
 from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame

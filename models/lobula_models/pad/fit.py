@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lobula_kernels import pad_align, pad_judge, pad_window
-from lobula_kernels.jit import F32, F64
+from lobula_kernels.arrays import F32, F64
 from lobula_kernels.pad_align import BLOCK, DRAWN, MASK, PATCH, VALID, U, V, X, Y
 from lobula_models.frame import Frame
 from lobula_models.pad.flaw import worst_flaw

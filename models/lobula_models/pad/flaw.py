@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 
 _SPOT = (3, 3)
 """In samples: about a stroke's width, and enough to average out noise and the fit's error along an edge."""

@@ -6,8 +6,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from lobula_kernels.arrays import F32, U8
 from lobula_kernels.fft import space_of, spectrum_of
-from lobula_kernels.jit import F32, U8
 from lobula_models.errors import InputError
 from lobula_models.frame import size_of, to_gray
 from lobula_models.pad.model import MAX_ORDER, PICTURE_SIDE_PX, SAMPLE_SIDES, PadModel

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from lobula_kernels import pad_guess
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.arrays import F32, U8
 from lobula_models.frame import still_frame
 from lobula_models.pad.design import pad_picture
 from lobula_models.pad.photo import RING_RADIUS

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F64, U8, Array
+from lobula_kernels.arrays import F64, U8, Array
 
 RING_RADIUS = 0.94
 """Of the pad's outer ring in the cut picture, in half sides."""

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from lobula_kernels import pad_window
-from lobula_kernels.jit import F64
+from lobula_kernels.arrays import F64
 from lobula_models.camera import Lens
 
 _CELLS_ACROSS = 64

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_models.camera import Camera
 from lobula_models.frame import Frame, Size
 from lobula_models.pad.chase import Chaser

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera, Lens
 from lobula_models.sim.pad_scenes import DECOYS, decoy_picture
 from lobula_models.sim.pose import Pose

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 
 _SIDE_PX = 256
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, Array
+from lobula_kernels.arrays import F32, Array
 from lobula_models.frame import Size
 from lobula_models.sim.world import fractal_noise
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera, Lens
 from lobula_models.frame import Size
 from lobula_models.motion.labels import LABELS, TRAVEL, rms_radius_px

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera, Direction, Lens
 from lobula_models.frame import Size
 from lobula_models.sim.pad_scenes import DECOYS, decoy_picture

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, U8, Array
+from lobula_kernels.arrays import F32, F64, U8, Array
 from lobula_models.frame import Size, to_gray
 from lobula_models.sim.world import Texture, fractal_noise
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 
 LENGTH_PX = 128
 """The height of every picture. The vehicle fills it from bumper to bumper."""

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from lobula_kernels import pyramid
-from lobula_kernels.jit import I64
+from lobula_kernels.arrays import I64
 from lobula_kernels.rings import FINEST_LEVEL, REACH
 from lobula_models.frame import Size
 from lobula_models.symmetry.settings import SMALLEST_PX

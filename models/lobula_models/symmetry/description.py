@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lobula_kernels import harmonics, polar
-from lobula_kernels.jit import C64
+from lobula_kernels.arrays import C64
 from lobula_models.frame import Frame
 from lobula_models.symmetry.examiner import Looks
 from lobula_models.symmetry.findings import Finding, growth_of

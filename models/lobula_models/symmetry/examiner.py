@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lobula_kernels import evidence, polar
-from lobula_kernels.jit import F32, I64
+from lobula_kernels.arrays import F32, I64
 from lobula_models.frame import Frame
 from lobula_models.symmetry.network import HEADS, Network
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from lobula_kernels import mirror, mirror_field
-from lobula_kernels.jit import F32, F64, U8
+from lobula_kernels.arrays import F32, F64, U8
 from lobula_models.frame import Frame
 from lobula_models.symmetry.result import Detection
 

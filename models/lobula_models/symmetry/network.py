@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_models.store import ModelFile
 
 HEADS = 2

@@ -9,7 +9,7 @@ from itertools import islice
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
 from lobula_models.frame import Size, to_gray
 from lobula_models.symmetry import training

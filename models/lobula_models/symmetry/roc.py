@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lobula_kernels.jit import F64
+from lobula_kernels.arrays import F64
 
 
 @dataclass(frozen=True)

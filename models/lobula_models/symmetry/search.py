@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lobula_kernels import rings
+from lobula_kernels.arrays import C64, F32, I64
 from lobula_kernels.correlation import CorrelationBank
-from lobula_kernels.jit import C64, F32, I64
 from lobula_kernels.rings import ENERGY, FINE_LINES, LINES, POLARITY
 from lobula_models.frame import Frame
 from lobula_models.symmetry.canvas import Shape

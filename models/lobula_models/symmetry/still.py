@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.frame import Frame, still_frame
 from lobula_models.pad.finder import PadFinder

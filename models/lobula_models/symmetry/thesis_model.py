@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lobula_kernels.jit import F32, Array
+from lobula_kernels.arrays import F32, Array
 from lobula_models.errors import InputError
 from lobula_models.store import SHIPPED, load_model, save_model
 from lobula_models.symmetry.abstractions import ABSTRACTIONS

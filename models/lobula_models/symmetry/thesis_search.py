@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from lobula_kernels.arrays import F32, Array
 from lobula_kernels.correlation import CorrelationBank
-from lobula_kernels.jit import F32, Array
 from lobula_models.frame import Frame
 from lobula_models.symmetry.abstractions import ABSTRACTIONS
 from lobula_models.symmetry.thesis_model import CROP_PX, THING_SHARE, ThesisModel, standardised

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from lobula_kernels.arrays import F64, U8
 from lobula_kernels.correlation import CorrelationBank
-from lobula_kernels.jit import F64, U8
 from lobula_models.symmetry.abstractions import ABSTRACTIONS, complexity
 from lobula_models.symmetry.thesis_model import CROP_PX
 from lobula_models.symmetry.thesis_training import FILTERS, examples_of, synthesise

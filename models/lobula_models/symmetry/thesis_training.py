@@ -11,7 +11,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.arrays import F32, U8
 from lobula_models import mach
 from lobula_models.errors import InputError
 from lobula_models.frame import still_frame, to_gray

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from lobula_kernels import harmonics
-from lobula_kernels.jit import C64
+from lobula_kernels.arrays import C64
 from lobula_models.symmetry.description import Symmetry
 from lobula_models.symmetry.findings import Finding
 

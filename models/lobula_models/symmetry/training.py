@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from lobula_kernels import evidence, rings
-from lobula_kernels.jit import F32, Array
+from lobula_kernels.arrays import F32, Array
 from lobula_models.frame import Frame, still_frame
 from lobula_models.symmetry.canvas import STILL_SHAPE, lay_out_whole
 from lobula_models.symmetry.examiner import Examiner, Looks

@@ -7,9 +7,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8, Array
+from lobula_kernels.arrays import F32, U8, Array
+from lobula_kernels.peaks import vertex
 from lobula_kernels.tracks import change
-from lobula_kernels.tracks.filter import vertex
 from lobula_models.tracks.ground import Snapshot
 
 MAX_BLOBS = 24

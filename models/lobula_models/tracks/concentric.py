@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.tracks import features, histograms
 from lobula_kernels.tracks.histograms import BINS, LEVELS
 from lobula_models.frame import Frame

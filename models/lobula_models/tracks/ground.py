@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lobula_kernels import pyramid
-from lobula_kernels.jit import F64, U8
+from lobula_kernels.arrays import F64, U8
 from lobula_kernels.tracks.change import UNSEEN
 from lobula_models.frame import Frame, Size
 from lobula_models.tracks.registration import Registration

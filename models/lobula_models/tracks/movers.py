@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lobula_kernels.jit import Array
+from lobula_kernels.arrays import Array
 from lobula_models.frame import Frame, Size
 from lobula_models.tracks.blobs import ChangeFinder, steady_velocity
 from lobula_models.tracks.ground import GroundHistory, Snapshot

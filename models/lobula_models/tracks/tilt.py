@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lobula_kernels.jit import F64, U8
+from lobula_kernels.arrays import F64, U8
 from lobula_kernels.tracks import change
 
 _TILE_PX = 16

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, F64, U8
+from lobula_kernels.arrays import F32, F64, U8
 from lobula_models.camera import Lens
 from lobula_models.errors import InputError
 from lobula_models.frame import Size, size_of, to_gray

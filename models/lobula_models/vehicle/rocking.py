@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels.jit import F64
+from lobula_kernels.arrays import F64
 from lobula_models.errors import InputError
 
 LEAST_RATE_RAD_S = 0.1

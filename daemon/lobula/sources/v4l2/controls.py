@@ -5,7 +5,7 @@ import math
 from lobula.sources.base import warn_once
 from lobula.sources.settings import SourceSettings
 from lobula.sources.v4l2.device import ControlRange, Device
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 
 AUTO_GAIN, GAIN = 0x980912, 0x980913
 AUTO_EXPOSURE, EXPOSURE, SLOW_IN_DIM_LIGHT = 0x9A0901, 0x9A0902, 0x9A0903

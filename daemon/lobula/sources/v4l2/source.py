@@ -13,7 +13,7 @@ from lobula.sources.base import BUSY, FIRST_FRAME_S, CameraError, ImagePool, Sho
 from lobula.sources.settings import CAMERA_SIZE, SourceSettings, check_frame_size
 from lobula.sources.v4l2.controls import set_exposure, set_focus
 from lobula.sources.v4l2.device import Device, Mode
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
 
 # Cheapest first. The planar ones begin with a plane of grey, which is all that is taken from them.

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC
 
-from lobula_kernels.jit import F32, F64, Array
+from lobula_kernels.arrays import F32, F64, Array
 from lobula_models.errors import InputError
 from lobula_models.objects.machines import Affine, Gaussian, Platt
 

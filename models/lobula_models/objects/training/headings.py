@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64
+from lobula_kernels.arrays import F32, F64
 from lobula_kernels.objects import windows
 from lobula_models.objects.training.scenes import Scene
 from lobula_models.objects.verify import ANGLES, describe

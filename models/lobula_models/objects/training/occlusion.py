@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8
+from lobula_kernels.arrays import F32, U8
 
 
 def occluded(gray: U8, squares: F32, share: float, rng: np.random.Generator) -> U8:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lobula_kernels.jit import F32, I64
+from lobula_kernels.arrays import F32, I64
 from lobula_kernels.objects.parts import signature_length
 from lobula_kernels.objects.windows import ANGLE, SIZE, X, Y
 from lobula_models.errors import InputError

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lobula_kernels.jit import F32
+from lobula_kernels.arrays import F32
 from lobula_kernels.objects.windows import SCORE
 from lobula_models.objects.classifier import LOWEST_MARGIN, NO_WINDOWS, SCALE_STEP, candidates
 from lobula_models.objects.machines import Affine, Gaussian

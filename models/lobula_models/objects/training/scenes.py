@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lobula_kernels.jit import F32, I64
+from lobula_kernels.arrays import F32, I64
 from lobula_kernels.objects.windows import ANGLE, COLUMNS, SIZE, X, Y
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame, still_frame

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lobula_kernels.jit import F32, F64
+from lobula_kernels.arrays import F32, F64
 from lobula_kernels.objects.windows import ANGLE, SCORE, SIZE, X, Y
 from lobula_models.objects.machines import Affine, Gaussian
 from lobula_models.objects.scan import Scan

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from lobula_kernels.jit import U8
+from lobula_kernels.arrays import U8
 from lobula_models.pad.design import pad_picture
 from lobula_models.symmetry.generators.paint import Rng, log_uniform, sprite
 from lobula_models.symmetry.generators.patterns import draw_pattern

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8, Array
+from lobula_kernels.arrays import F32, U8, Array
 from lobula_models.frame import Size
 from lobula_models.sim.world import fractal_noise
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F64, U8, Array
+from lobula_kernels.arrays import F64, U8, Array
 from lobula_models.symmetry.generators.paint import Rng, blurred, grain, log_uniform
 
 

@@ -7,7 +7,7 @@ that picture's side.
 import cv2
 import numpy as np
 
-from lobula_kernels.jit import F32, U8, Array
+from lobula_kernels.arrays import F32, U8, Array
 from lobula_models.symmetry.generators.paint import (
     Rng,
     bar,
