@@ -5,6 +5,7 @@ import argparse
 from pathlib import Path
 
 from lobula.cli.options import add_config_options, add_setting, load
+from lobula.reports import make_folder
 from lobula_models.errors import InputError
 
 
@@ -50,10 +51,7 @@ def run(args: argparse.Namespace) -> int:
     negatives = report.negatives(args.negatives, args.seed)
     if len(positives) < 2 and not args.no_table:
         raise InputError("the table needs a picture to train on and one to test; give more, or add --no-table")
-    try:
-        args.out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {args.out}: {error.strerror}; give --out another") from None
+    make_folder(args.out)
     print(report.score_model(config, positives, negatives, args.out), flush=True)
     if not args.no_table:
         print(f"\n{report.graded_table(positives, negatives, args.seed, args.out)}")
