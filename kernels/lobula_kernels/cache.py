@@ -30,12 +30,13 @@ COUNTS = Counts()
 
 
 @functools.cache
-def _stamp(source: Path) -> str:
-    """A digest of a file and of all that it imports from this package."""
-    text = source.read_text(encoding="utf-8")
-    modules = sorted(set(re.findall(r"^from lobula_kernels\.([\w.]+) import", text, re.M)))
-    imported = [_stamp(Path(__file__).parent / f"{module.replace('.', '/')}.py") for module in modules]
-    return hashlib.sha256("".join([text, *imported]).encode()).hexdigest()
+def _stamp(source: str) -> str:
+    """A digest of a module's text and of all that it imports from this package."""
+    modules = sorted(set(re.findall(r"^from lobula_kernels\.([\w.]+) import", source, re.M)))
+    paths = [Path(__file__).parent / f"{module.replace('.', '/')}.py" for module in modules]
+    return hashlib.sha256(
+        "".join([source, *(_stamp(path.read_text("utf-8")) for path in paths)]).encode()
+    ).hexdigest()
 
 
 def _cache_at(numba_locator: Any) -> Any:
@@ -47,7 +48,7 @@ def _cache_at(numba_locator: Any) -> Any:
             return cls(function, file)
 
         def get_source_stamp(self) -> str:
-            return _stamp(Path(self._py_file))
+            return _stamp(Path(self._py_file).read_text("utf-8"))
 
     class Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
         _locator_classes = (Locator,)
