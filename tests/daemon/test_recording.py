@@ -64,7 +64,7 @@ def test_the_mcap_library_reads_lossless_images_and_schemas(flight, video):
         schemas = {schema.name: schema for schema in reader.get_summary().schemas.values()}
 
     assert image.data == cv2.VideoCapture(str(video), cv2.CAP_FFMPEG).read()[1].tobytes()
-    assert {"foxglove.RawImage", "foxglove.CameraCalibration", "lobula.Health"} <= schemas.keys()
+    assert {"foxglove.RawImage", "foxglove.CameraCalibration", "lobula.Symmetry"} <= schemas.keys()
     properties = json.loads(schemas["lobula.Motion"].data)["properties"]
     assert properties["flow_px"] == {"type": "array", "items": {"type": "number"}}
 
