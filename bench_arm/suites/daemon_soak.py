@@ -1,8 +1,10 @@
 """A million frames of 160x120 through the daemon, unpaced, with motion, symmetry and one track, and a pad in
-view. The figures are from its `health` messages, after a warm-up of 50,000 frames; latency is the median of
-the symmetry stage's reported p50.
+view, after a warm-up of 50,000 frames. Memory is the process's anonymous pages, resident or swapped: the system
+may drop pages of libraries at any time, which would hide a leak. Latency is the median of the symmetry stage's
+p50 in `health`.
 """
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -19,6 +21,11 @@ from lobula.subscriber import Subscriber
 FRAMES, WARM_UP, PARTS = 1_000_000, 50_000, 5
 
 
+def own_memory_mib(process_id: int) -> float:
+    status = Path(f"/proc/{process_id}/status").read_text()
+    return sum(map(int, re.findall(r"^(?:RssAnon|VmSwap):\s*(\d+)", status, re.M))) / 1024
+
+
 def run(data: Path | None) -> list[Table]:
     endpoint, samples = free_endpoint(), []
     with tempfile.TemporaryDirectory() as folder, Subscriber("health", endpoint=endpoint) as subscriber:
@@ -30,7 +37,9 @@ def run(data: Path | None) -> list[Table]:
                 health = subscriber.receive(timeout_s=60).fields
                 stage = health["stages"]["symmetry"]
                 if stage["frames"] >= WARM_UP:
-                    samples.append((stage["frames"], health["memory_mib"], stage["p50_ms"], cpu_ms(daemon.pid)))
+                    samples.append(
+                        (stage["frames"], own_memory_mib(daemon.pid), stage["p50_ms"], cpu_ms(daemon.pid))
+                    )
     rows = []
     for part in np.array_split(np.array(samples), PARTS):
         frames, memory_mib, p50_ms, spent_ms = part.T

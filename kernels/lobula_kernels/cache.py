@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from numba import config
 from numba.core import caching
@@ -66,15 +66,27 @@ _CHOSEN, _BESIDE_SOURCE, _USERS = map(_cache_at, caching.CompileResultCacheImpl.
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """Reads from Numba's folders in its order, up to the first writable one, and saves to that."""
 
+    fill: ClassVar[Callable[[str], None] | None] = None
+    """If set, it is given the name of a module that is not in the cache, to compile it somewhere else."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        if (compiled := self._load(signature, context)) is not None:
+            COUNTS.loaded += 1
+        # Once a save has failed here, one somewhere else would too.
+        elif KernelCache.fill and not COUNTS.unsaved:
+            KernelCache.fill(self._function.__module__)
+            compiled = self._load(signature, context)
+            COUNTS.compiled += compiled is not None
+        return compiled
+
+    def _load(self, signature: Any, context: Any) -> Any:
         for cache in self._caches():
             # Unpickling a damaged file can raise anything.
             with contextlib.suppress(Exception):
                 if (compiled := cache.load_overload(signature, context)) is not None:
-                    COUNTS.loaded += 1
                     return compiled
         return None
 

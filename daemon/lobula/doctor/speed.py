@@ -7,6 +7,7 @@ import platform
 import statistics
 import time
 
+from lobula.compiling import compile_apart
 from lobula.config import with_settings
 from lobula.doctor.board import Board
 from lobula.doctor.finding import Finding
@@ -37,6 +38,7 @@ def check_cache(board: Board) -> Finding:
     from lobula_kernels.cache import COUNTS
 
     log.info("loading the kernels; the first time, this takes minutes on a small board")
+    compile_apart()
     size = board.config.source.size_px or CAMERA_SIZE
     for spec in chosen_specs(board.config):
         spec.create(board.config, size, CameraSettings().for_size(size))
@@ -46,7 +48,7 @@ def check_cache(board: Board) -> Finding:
             f"{COUNTS.unsaved} kernels cannot be saved, so every start compiles them",
             "run this with sudo while the disk is writable, or set NUMBA_CACHE_DIR to a folder that is",
         )
-    fresh = f", {COUNTS.compiled} of them just now" if COUNTS.compiled else ""
+    fresh = ", some of them just now" if COUNTS.compiled else ""
     return Finding("ok", f"{COUNTS.loaded + COUNTS.compiled} kernels are compiled{fresh}")
 
 

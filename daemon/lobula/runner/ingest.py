@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from lobula.compiling import compile_apart
 from lobula.runner.crew import Crew
 from lobula.runner.freeze import FreezeWatch
 from lobula.runner.shedding import Governor
@@ -86,6 +87,7 @@ class Ingest:
         if size is not None:
             check_frame_size(size)
             self.camera = self._camera_for(size)
+        compile_apart()
         from lobula_models.frame import FrameMaker
 
         for worker in self._crew.workers:
