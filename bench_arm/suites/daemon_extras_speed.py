@@ -21,7 +21,7 @@ from lobula.config import with_settings
 from lobula.network import free_endpoint
 from lobula_kernels.arrays import U8
 
-ROUNDS, SECONDS = 3, 6
+ROUNDS, SECONDS = 5, 6
 
 
 @contextlib.contextmanager

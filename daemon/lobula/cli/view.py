@@ -3,14 +3,13 @@
 import argparse
 import os
 import signal
+import sys
 from pathlib import Path
 
 from lobula.cli.options import add_config_options, add_setting, load
 from lobula.extras import require_extra
 from lobula.settings import DEFAULT_ENDPOINT
 from lobula.view.settings import listening_socket
-
-_NICENESS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +40,8 @@ def run(args: argparse.Namespace) -> int:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
-    os.nice(_NICENESS)
+    if sys.platform == "linux" and not args.file:
+        # A stage that wakes takes the core at once, which a low priority alone does not ensure.
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     asyncio.run(serve(feed, config.view, lambda: not signals))
     return 0

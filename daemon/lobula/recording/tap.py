@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _RING_BYTES = 48 * 2**20
 _MAX_WAITING_ITEMS = 2000
-_FEED_S = 0.02
+_FEED_S = 0.1
 _CLOSE_S = 1.0
 _LOSS_SHOWN_S = 2.0
 
@@ -62,7 +62,7 @@ class RecorderTap(Tap):
         self._problems: list[str] = []
         self._dropped_frames = self._dropped_messages = 0
         self._lost_s = -_LOSS_SHOWN_S
-        self._closing = threading.Event()
+        self._closing, self._lull = threading.Event(), threading.Event()
         self._process = subprocess.Popen(
             [sys.executable, "-m", "lobula.recording.recorder"],
             stdin=subprocess.PIPE,
@@ -113,8 +113,11 @@ class RecorderTap(Tap):
         self._waiting.append((time.monotonic_ns(), "camera", plain(camera)))
 
     def frame(self, job: Job) -> None:
-        if not self._wants_frames:
-            return
+        if self._wants_frames:
+            self._copy(job)
+        self._lull.set()
+
+    def _copy(self, job: Job) -> None:
         frame = job.frame
         while self._lossless and self._backed_up(job) and not (self._stopped or self._closing.is_set()):
             time.sleep(0.002)
@@ -144,13 +147,15 @@ class RecorderTap(Tap):
             self._lost_s = time.monotonic()
 
     def _feed(self, header: Fields) -> None:
-        """In batches, so that the stages share the GIL with this thread seldom."""
+        """In the lull after a frame, so that neither this thread nor the recorder meets a stage at work."""
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:
             pipe.write(msgpack.packb(header))
             last = False
             while not last:
-                last = self._closing.wait(_FEED_S)
+                self._lull.wait(_FEED_S)
+                self._lull.clear()
+                last = self._closing.is_set()
                 for _ in range(len(self._waiting)):
                     time_ns, topic, content = self._waiting.popleft()
                     pipe.write(

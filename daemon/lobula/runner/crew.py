@@ -41,8 +41,11 @@ class Crew:
         self._early: dict[Worker, Outcome] = {}
         self._turns_lock = threading.Lock()
         self._frame_open = threading.Lock()
+        self._untapped: deque[Job] = deque()
+        self._tapping = threading.Lock()
 
     def prepare(self, size: "Size", camera: Camera) -> None:
+        self._tap()
         for worker in self.workers:
             worker.prepare(partial(worker.spec.create, self._config, size, camera))
         for tap in self._taps:
@@ -58,11 +61,22 @@ class Crew:
         if self.lockstep and takers:
             self._frame_open.acquire()
             self._turns.extend(takers)
+        self._untapped.append(job)
         for worker in takers:
             if worker.spec.follows is None:
                 worker.offer(job)
-        for tap in self._taps:
-            tap.frame(job)
+        # When paced, copying this frame waits until the stages have finished with the cores.
+        self._tap(leave=0 if self.lockstep else 1)
+
+    def _tap(self, leave: int = 0) -> None:
+        if len(self._untapped) > leave and self._tapping.acquire(blocking=False):
+            try:
+                while len(self._untapped) > leave:
+                    job = self._untapped.popleft()
+                    for tap in self._taps:
+                        tap.frame(job)
+            finally:
+                self._tapping.release()
 
     def request(self, command: Command) -> None:
         takers = [worker for worker in self.workers if worker.spec.takes_requests]
@@ -77,6 +91,8 @@ class Crew:
     def stop(self) -> None:
         for worker in self.workers:
             worker.stop(timeout_s=0.3)
+        if not self.lockstep:
+            self._tap()
 
     @staticmethod
     def _takes(worker: Worker, job: Job) -> bool:
@@ -94,6 +110,8 @@ class Crew:
                 other.offer(dataclasses.replace(job, shared_ns=outcome.compute_ns))
         if self.lockstep:
             self._publish_in_turn(worker, outcome)
+        elif not any(other.has_work for other in self.workers if not other.spec.background):
+            self._tap()
 
     def _publish_in_turn(self, worker: Worker, outcome: Outcome) -> None:
         with self._turns_lock:

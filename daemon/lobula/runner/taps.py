@@ -25,7 +25,7 @@ class Tap:
         """The stages are ready for frames from this camera."""
 
     def frame(self, job: Job) -> None:
-        """On the ingest thread, after the stages have been offered the frame."""
+        """For each frame in order, on whichever thread is free first."""
 
     def outcome(self, stage: str, outcome: Outcome) -> None:
         """On that stage's thread."""

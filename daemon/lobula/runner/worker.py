@@ -81,6 +81,10 @@ class Worker:
         return not self._mailbox and not self._in_use.locked()
 
     @property
+    def has_work(self) -> bool:
+        return bool(self._mailbox) or self.busy_with is not None
+
+    @property
     def alive(self) -> bool:
         return self._thread.is_alive()
 
