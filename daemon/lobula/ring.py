@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+
+from lobula_kernels.arrays import U8
 
 _LAYOUT = struct.Struct("qqq")  # Bytes in a slot, slots, frames written.
 _WORD = struct.Struct("q")
@@ -25,7 +26,7 @@ _FEWEST_SLOTS = 3
 class SharedFrame:
     index: int
     t_ns: int
-    image: NDArray[np.uint8]
+    image: U8
 
 
 def view_ring_path(endpoint: str) -> Path:
@@ -45,12 +46,12 @@ class FrameRing:
         self._capacity_bytes = capacity_bytes
         self._slot_bytes = self._slots = 0
 
-    def has_room(self, image: NDArray[np.uint8]) -> bool:
+    def has_room(self, image: U8) -> bool:
         """For a reader that keeps its count of frames read in `word`: whether a `put` would spare the rest."""
         unread = self.written - self.word
         return unread == 0 or (unread < self._slots and _SLOT.size + image.nbytes <= self._slot_bytes)
 
-    def put(self, image: NDArray[np.uint8], index: int, t_ns: int) -> int:
+    def put(self, image: U8, index: int, t_ns: int) -> int:
         if _SLOT.size + image.nbytes > self._slot_bytes:
             self._slot_bytes = _SLOT.size + image.nbytes
             self._slots = max(_FEWEST_SLOTS, self._capacity_bytes // self._slot_bytes)

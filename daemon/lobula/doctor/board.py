@@ -11,7 +11,6 @@ from pathlib import Path
 
 from lobula.health import Health
 from lobula.messages import Fields
-from lobula.network import bridge_endpoint
 from lobula.settings import DEFAULT_ENDPOINT, Config
 from lobula.sources.settings import CAMERA_SIZE
 from lobula.subscriber import Message, Subscriber
@@ -45,7 +44,7 @@ class Board:
     @cached_property
     def vehicle(self) -> Fields | None:
         """A running bridge's."""
-        message = self._hear("vehicle", bridge_endpoint(self._endpoint))
+        message = self._hear("vehicle", self._endpoint)
         return message.fields if message else None
 
     @property

@@ -9,7 +9,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from lobula.extras import require_extra
 from lobula.messages import Fields
@@ -26,6 +25,7 @@ from lobula.ring import SharedFrame
 from lobula.settings import Config
 from lobula.sources.settings import MAX_FRAME_PIXELS
 from lobula.typed import Reader
+from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 
@@ -162,7 +162,7 @@ class Recording:
                 )
 
 
-def _image(entry: Entry) -> NDArray[np.uint8]:
+def _image(entry: Entry) -> U8:
     from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
     from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
 

@@ -39,7 +39,7 @@ class Wiring:
             if recording:
                 check_destination(config.record)
             if output.endpoint:
-                network.bridge_endpoint(output.endpoint)
+                network.bridge_endpoint(output.endpoint)  # Refuses a port with no room after it.
                 self._sinks.append(SocketSink(output.endpoint, output.keys))
                 self._requests = _request_socket(output.endpoint, output.keys, needs_requests)
                 if self._requests:

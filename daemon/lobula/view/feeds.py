@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgpack
 import numpy as np
-from numpy.typing import NDArray
 
 from lobula.messages import Fields
 from lobula.network import for_clients, is_local
@@ -19,6 +18,7 @@ from lobula.requests import start_track, stop_track
 from lobula.ring import FrameRing, SharedFrame, view_ring_path
 from lobula.subscriber import Subscriber
 from lobula.timeline import Timeline
+from lobula_kernels.arrays import F32, U8
 from lobula_models.errors import InputError
 
 _KEPT_MESSAGES = 600
@@ -29,8 +29,8 @@ _ENERGY_FRAMES = 10
 @dataclass(frozen=True)
 class Scene:
     frame: int | None = None
-    image: NDArray[np.uint8] | None = None
-    energy_field: NDArray[np.float32] | None = None
+    image: U8 | None = None
+    energy_field: F32 | None = None
     messages: dict[str, Fields] = field(default_factory=dict)
     latencies_ms: dict[str, list[float | None]] = field(default_factory=dict)
     alarm: str | None = None
@@ -106,7 +106,7 @@ class LiveFeed:
                 self._timeline.add(message.fields)
                 self._heard_s[message.topic] = self._asked_s
 
-    def _from_ring(self, answered: int | None) -> tuple[SharedFrame | None, NDArray[np.float32] | None]:
+    def _from_ring(self, answered: int | None) -> tuple[SharedFrame | None, F32 | None]:
         if not self._on_this_machine:
             return None, None
         # Opened anew each time, since a daemon that restarts makes a new ring.
@@ -129,7 +129,7 @@ class LiveFeed:
         )
 
 
-def _unpack_field(note: bytes) -> NDArray[np.float32] | None:
+def _unpack_field(note: bytes) -> F32 | None:
     try:
         shape, vectors = msgpack.unpackb(note)
         return np.frombuffer(vectors, np.float32).reshape(shape)
@@ -181,7 +181,7 @@ class RecordingFeed:
         return list(itertools.takewhile(lambda one: one.index <= last, frames))
 
 
-def _energy_field(frames: list[SharedFrame]) -> NDArray[np.float32] | None:
+def _energy_field(frames: list[SharedFrame]) -> F32 | None:
     """It is not recorded, so it is worked out again."""
     from lobula.config import load_config
     from lobula.pipeline import Pipeline

@@ -1,15 +1,14 @@
 """A scene as the page receives it."""
 
 import base64
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from lobula.messages import Fields
 from lobula.summary import summary
 from lobula.view.feeds import Scene
+from lobula_kernels.arrays import U8, Array
 
 _WIDEST_PX = 960
 _LOUPE = (160, 120)
@@ -44,13 +43,13 @@ def snapshot(scene: Scene) -> Fields:
     return fields
 
 
-def sharpness(image: NDArray[np.uint8]) -> float:
+def sharpness(image: U8) -> float:
     """Fine detail as a percentage of brightness, so that exposure does not change it. Highest in focus."""
     # A little smoothing first, or sensor noise would count as detail.
     smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.8)
     return float(100 * cv2.Laplacian(smooth, cv2.CV_32F).std() / max(float(smooth.mean()), 1.0))
 
 
-def _jpeg(image: NDArray[Any], quality: int) -> str:
+def _jpeg(image: Array, quality: int) -> str:
     data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
     return "data:image/jpeg;base64," + base64.b64encode(data.tobytes()).decode()
