@@ -15,8 +15,8 @@ import numpy as np
 from bench_arm.peers.aruco import MARKER_SHARE, ArucoPeer
 from lobula import Subscriber, network
 from lobula.config import with_settings
-from lobula.landing import FlightState, flight_config, fly
-from lobula.landing_rig import LockStepRig
+from lobula.demo.landing import FlightState, flight_config, fly
+from lobula.demo.rig import LockStepRig
 from lobula.stages import StageSpec, chosen_specs
 from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera

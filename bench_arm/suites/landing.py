@@ -22,7 +22,7 @@ import numpy as np
 from bench_arm.flights import ProcessRig, land
 from bench_arm.harness import Table
 from bench_arm.peers.aruco import aruco_picture
-from lobula.landing import FlightState, fly
+from lobula.demo.landing import FlightState, fly
 from lobula_kernels.arrays import U8
 from lobula_models.pad.design import pad_picture
 from lobula_models.sim.airfield import FlightPlan

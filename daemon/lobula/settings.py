@@ -34,7 +34,7 @@ class CameraSettings(Settings):
     mirrored: bool | None = setting(None, "The picture is flipped left to right.")
 
     def for_size(self, size: tuple[int, int]) -> "Camera":
-        from lobula.calibration import camera_for
+        from lobula.calibration.file import camera_for
 
         return camera_for(self, size)
 

@@ -6,8 +6,8 @@ import pytest
 
 from bench_arm.flights import hover, land
 from lobula.config import with_settings
-from lobula.landing import flight_config, fly, show_landing
-from lobula.landing_rig import LockStepRig
+from lobula.demo.landing import flight_config, fly, show_landing
+from lobula.demo.rig import LockStepRig
 from lobula.stages import chosen_specs
 from lobula_models.pad.design import pad_picture
 from lobula_models.sim.airfield import FlightPlan

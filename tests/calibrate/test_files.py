@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lobula import InputError
-from lobula.calibration import load_calibration
+from lobula.calibration.file import load_calibration
 from lobula.cli.main import execute
 from lobula.settings import CameraSettings
 from lobula_models.camera import Lens

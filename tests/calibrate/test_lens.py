@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from lobula import InputError
-from lobula.board_views import collect_views
-from lobula.calibration import load_calibration
+from lobula.calibration.board_views import collect_views
+from lobula.calibration.file import load_calibration
 from lobula.cli.main import execute
 from lobula.settings import CameraSettings, Config
 from lobula.sources.base import CameraError, Shot, Source
@@ -85,8 +85,10 @@ def test_a_camera_gives_only_steady_views_and_a_busy_one_names_the_service(monke
         yield from (Shot(picture, 0) for picture in (held, held, held, passing, other, other))
         raise CameraError("busy")
 
-    monkeypatch.setattr("lobula.board_views._LOOK_S", 0)
-    monkeypatch.setattr("lobula.board_views.open_source", lambda _: Source("camera", shots, sets_pace=True))
+    monkeypatch.setattr("lobula.calibration.board_views._LOOK_S", 0)
+    monkeypatch.setattr(
+        "lobula.calibration.board_views.open_source", lambda _: Source("camera", shots, sets_pace=True)
+    )
     views = BoardViews((9, 6))
 
     with pytest.raises(InputError, match="sudo systemctl stop lobula"):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lobula import InputError
-from lobula.calibration import load_calibration
+from lobula.calibration.file import load_calibration
 from lobula.cli.main import execute
 from lobula_models.camera import Camera, Lens
 from lobula_models.sim.pose import Pose, View, image_motion

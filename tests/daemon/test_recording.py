@@ -17,8 +17,8 @@ from lobula.recording.exports import flown_path
 from lobula.recording.segment import Segment
 from lobula.recording.series import LogSeries, NamedSeries
 from lobula.recording.settings import RecordSettings
+from lobula.reports.timeline import Timeline, image_move
 from lobula.ring import FrameRing, SharedFrame
-from lobula.timeline import Timeline, image_move
 from tests.daemon.rig import STEP_PX, FakeCamera, forward_flight, results, running, stand_in, write_video
 from tests.support import free_endpoint, json_lines, lobula, started, wait_for
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lobula.bench.flight import StageTiming, Timing
-from lobula.reports import plot
+from lobula.reports.files import plot
 
 _TOLERATED_DROPS = 0.005
 # The rest of the machine is for the camera's driver, the bridge and a hot day.

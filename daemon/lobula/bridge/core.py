@@ -14,7 +14,7 @@ from lobula.bridge.target import TargetFeed
 from lobula.bridge.tracking import TrackingCamera
 from lobula.bridge.vehicle import AutopilotStatus, Vehicle
 from lobula.bridge.wire import Packet, Sender, boot_ms, mavlink
-from lobula.calibration import Calibration, load_calibration
+from lobula.calibration.file import Calibration, load_calibration
 from lobula.messages import Fields
 from lobula.settings import Config
 from lobula_models.motion.labels import LABELS, UNKNOWN

@@ -116,7 +116,7 @@ def _serve(address: str, config: Config, args: argparse.Namespace) -> NoReturn:
 def _check(address: str, config: Config) -> int:
     from lobula.bridge import parameters
     from lobula.bridge.probe import Probe
-    from lobula.calibration import load_calibration
+    from lobula.calibration.file import load_calibration
 
     path = config.camera.calibration
     rocked = load_calibration(path).rock if path else None

@@ -20,7 +20,7 @@ from lobula_models.errors import InputError
 
 if TYPE_CHECKING:
     from lobula.bridge.rock import RockLog
-    from lobula.calibration import Calibration
+    from lobula.calibration.file import Calibration
     from lobula_models.camera import Lens
     from lobula_models.vehicle.rocking import RockFit
 
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
     if args.step == "board":
         return _print_board(Path(args.inputs[0]), args.board)
 
-    from lobula.calibration import Calibration, calibration_text, load_calibration
+    from lobula.calibration.file import Calibration, calibration_text, load_calibration
 
     config = load_installed(args)
     path = config.camera.calibration or Path("calibration.toml")
@@ -153,7 +153,7 @@ def _describe(lens: "Lens") -> str:
 
 
 def _import_lens(args: argparse.Namespace, config: Config, saved: "Calibration") -> "Calibration":
-    from lobula.calibration import load_calibration
+    from lobula.calibration.file import load_calibration
 
     lens = load_calibration(Path(args.inputs[0])).lens
     if lens is None:
@@ -163,8 +163,8 @@ def _import_lens(args: argparse.Namespace, config: Config, saved: "Calibration")
 
 
 def _measure_lens(args: argparse.Namespace, config: Config, saved: "Calibration") -> "Calibration":
-    from lobula.board_views import collect_views
-    from lobula.calibration import lens_flaw
+    from lobula.calibration.board_views import collect_views
+    from lobula.calibration.file import lens_flaw
     from lobula_models.vehicle.chessboard import ENOUGH_COVERAGE, BoardViews
 
     views = BoardViews(args.board)
@@ -213,7 +213,7 @@ def _gather_rocking(args: argparse.Namespace, config: Config) -> "RockLog":
 def _rock(args: argparse.Namespace, config: Config, saved: "Calibration") -> "Calibration":
     import numpy as np
 
-    from lobula.calibration import Rocked
+    from lobula.calibration.file import Rocked
     from lobula_models.vehicle.rocking import fit_rocking
 
     rocking = _gather_rocking(args, config)

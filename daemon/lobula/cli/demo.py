@@ -56,7 +56,7 @@ def _demo_config(args: argparse.Namespace) -> Config:
 
 def run(args: argparse.Namespace) -> int:
     if args.landing:
-        from lobula.landing import show_landing
+        from lobula.demo.landing import show_landing
 
         if args.view or args.ground:
             raise InputError("--landing has its own scene and display; leave out --view and --ground")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lobula.cli.options import add_config_options, add_perception_options, load_with_models
 from lobula.config import with_settings
-from lobula.reports import make_folder
+from lobula.reports.files import make_folder
 from lobula.typed import plain
 from lobula_models.errors import InputError
 
@@ -36,10 +36,10 @@ def run(args: argparse.Namespace) -> int:
     names = _picture_names(args.images)
     drawings = _drawing_paths(names, args.draw) if args.draw else {}
 
-    from lobula.drawing import annotated
     from lobula.messages import json_line
     from lobula.pictures import read_picture, write_picture
     from lobula.pipeline import ObjectFinder, SymmetryFinder
+    from lobula.reports.drawing import annotated
 
     finder = ObjectFinder(config) if topic == "objects" else SymmetryFinder(config)
     status = 0

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from lobula.cli.motion_options import add_clip_options, chosen_clips
 from lobula.cli.options import add_config_options, add_setting, load
 from lobula.extras import require_extra
-from lobula.reports import make_folder, plot, write_csv
+from lobula.reports.files import make_folder, plot, write_csv
 
 if TYPE_CHECKING:
     from lobula_models.motion.scoring import Confusion

@@ -5,7 +5,7 @@ import argparse
 from pathlib import Path
 
 from lobula.cli.options import add_config_options, add_setting, load
-from lobula.reports import make_folder
+from lobula.reports.files import make_folder
 from lobula_models.errors import InputError
 
 
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
 
     require_extra("train", "matplotlib")
 
-    from lobula import symmetry_report as report
+    from lobula.reports import symmetry as report
 
     positives = report.positives(args.positives, args.seed)
     negatives = report.negatives(args.negatives, args.seed)

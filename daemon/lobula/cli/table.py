@@ -5,7 +5,7 @@ import time
 from typing import TextIO
 
 from lobula.messages import Fields
-from lobula.summary import summary
+from lobula.reports.summary import summary
 
 _REDRAW_S = 0.1
 _STALE_S = 1.0

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lobula.cli.motion_options import add_clip_options, chosen_clips
 from lobula.cli.options import add_config_options, add_setting, load
-from lobula.reports import make_folder
+from lobula.reports.files import make_folder
 from lobula_models.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     if args.add_to and not args.clips:
         raise InputError("--add-to needs classes to add; give a folder of clips too")
 
-    from lobula.calibration import load_calibration
+    from lobula.calibration.file import load_calibration
     from lobula_models.camera import Camera
     from lobula_models.motion.model import MotionModel
     from lobula_models.motion.training import train

@@ -1,1 +1,1 @@
-"""The demonstration flight and its score."""
+"""The demonstration flights: the tour's score, and the landing in closed loop."""

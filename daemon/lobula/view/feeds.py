@@ -14,10 +14,10 @@ from lobula.messages import Fields
 from lobula.network import for_clients, is_local
 from lobula.recording.format import FRAME
 from lobula.recording.reading import Recording
+from lobula.reports.timeline import Timeline
 from lobula.requests import start_track, stop_track
 from lobula.ring import FrameRing, SharedFrame, view_ring_path
 from lobula.subscriber import Subscriber
-from lobula.timeline import Timeline
 from lobula_kernels.arrays import F32, U8
 from lobula_models.errors import InputError
 

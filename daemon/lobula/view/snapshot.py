@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lobula.messages import Fields
-from lobula.summary import summary
+from lobula.reports.summary import summary
 from lobula.view.feeds import Scene
 from lobula_kernels.arrays import U8, Array
 

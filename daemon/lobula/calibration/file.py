@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from lobula.calibration.lens_files import SUFFIXES, read_lens
 from lobula.config import read_toml, toml_value
-from lobula.lens_files import SUFFIXES, read_lens
 from lobula.settings import CameraSettings
 from lobula.typed import Reader, plain
 from lobula_models.camera import Camera, Lens

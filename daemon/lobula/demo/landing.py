@@ -70,7 +70,7 @@ def fly(
     gyro_in_message: bool = False,
 ) -> FlightState:
     """Until touchdown, the end of the hover or a runaway. `make_rig` is given the autopilot's link."""
-    from lobula.landing_autopilot import SimulatedAutopilot
+    from lobula.demo.autopilot import SimulatedAutopilot
 
     vehicle = Multirotor(plan.seed, plan.start, plan.wind_m_s, plan.gust_m_s)
     renderer = Renderer(world, plan.camera, _OPTICS, plan.seed)
@@ -112,7 +112,7 @@ def show_landing(config: Config | None = None, status: TextIO = sys.stderr) -> F
     On a terminal it keeps to real time. It publishes on `output.publish` if that is set.
     """
     require_extra("mavlink", "pymavlink")
-    from lobula.landing_rig import LockStepRig
+    from lobula.demo.rig import LockStepRig
 
     plan = FlightPlan.seeded((config or Config()).sim.seed)
     config = flight_config(plan, config)

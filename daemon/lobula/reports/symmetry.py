@@ -12,7 +12,7 @@ import numpy as np
 from lobula.config import with_settings
 from lobula.pictures import list_pictures, read_picture
 from lobula.pipeline import SymmetryFinder
-from lobula.reports import plot, write_csv
+from lobula.reports.files import plot, write_csv
 from lobula.settings import Config
 from lobula_kernels.arrays import U8
 from lobula_models.errors import InputError
