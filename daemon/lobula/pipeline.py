@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
+from lobula.compiling import compile_apart
 from lobula.script import USUAL
 from lobula.settings import CameraSettings, Config
 from lobula.sources.settings import check_frame_size
@@ -37,7 +38,10 @@ class Pipeline:
         check_frame_size(size)
         camera = config.camera.for_size(size)
         specs = chosen_specs(config)
-        self._stages = {spec.name: spec.create(config, size, camera) for spec in specs}
+        with compile_apart():
+            for spec in specs:
+                spec.load()
+            self._stages = {spec.name: spec.create(config, size, camera) for spec in specs}
         self._inboxes = {spec.name: Inbox(spec) for spec in specs}
         self._published = [spec.name for spec in specs if spec.published]
         self._track_ids = itertools.count(FIRST_REQUESTED_ID)
@@ -88,10 +92,11 @@ class SymmetryFinder(_StillDetector):
     """Symmetric things and pads in single pictures of any size."""
 
     def __init__(self, config: Config | None = None) -> None:
-        from lobula_models.symmetry.still import SymmetryDetector
-
         config = config or Config()
-        super().__init__(SymmetryDetector(config.symmetry, config.pad), config.camera)
+        with compile_apart():
+            from lobula_models.symmetry.still import SymmetryDetector
+
+            super().__init__(SymmetryDetector(config.symmetry, config.pad), config.camera)
 
     def detect(self, image: U8) -> list[Detection]:
         return list(self._detect(image))
@@ -101,9 +106,10 @@ class ObjectFinder(_StillDetector):
     """The objects of `config.objects.models` in single pictures of any size."""
 
     def __init__(self, config: Config) -> None:
-        from lobula_models.objects.detector import ObjectDetector
+        with compile_apart():
+            from lobula_models.objects.detector import ObjectDetector
 
-        super().__init__(ObjectDetector(config.objects), config.camera)
+            super().__init__(ObjectDetector(config.objects), config.camera)
 
     def detect(self, image: U8) -> list[ObjectDetection]:
         return list(self._detect(image))

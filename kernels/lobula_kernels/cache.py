@@ -12,10 +12,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from numba import config
 from numba.core import caching
+from numba.core.runtime import rtsys
+
+from lobula_kernels.backlog import NotCachedError
 
 
 @dataclass
@@ -28,15 +31,18 @@ class Counts:
 COUNTS = Counts()
 """Of this process's kernels so far."""
 
+_IMPORT = re.compile(r"^from lobula_kernels\.([\w.]+) import", re.MULTILINE)
+# These decide when a kernel is compiled, and not to what.
+_UNSTAMPED = {"backlog", "cache"}
+
 
 @functools.cache
 def _stamp(source: str) -> str:
     """A digest of a module's text and of all that it imports from this package."""
-    modules = sorted(set(re.findall(r"^from lobula_kernels\.([\w.]+) import", source, re.M)))
+    modules = sorted(set(_IMPORT.findall(source)) - _UNSTAMPED)
     paths = [Path(__file__).parent / f"{module.replace('.', '/')}.py" for module in modules]
-    return hashlib.sha256(
-        "".join([source, *(_stamp(path.read_text("utf-8")) for path in paths)]).encode()
-    ).hexdigest()
+    stamps = [_stamp(path.read_text("utf-8")) for path in paths]
+    return hashlib.sha256("".join([source, *stamps]).encode()).hexdigest()
 
 
 def _cache_at(numba_locator: Any) -> Any:
@@ -66,28 +72,33 @@ _CHOSEN, _BESIDE_SOURCE, _USERS = map(_cache_at, caching.CompileResultCacheImpl.
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """Reads from Numba's folders in its order, up to the first writable one, and saves to that."""
 
-    fill: ClassVar[Callable[[str], None] | None] = None
-    """If set, it is given the name of a module that is not in the cache, to compile it somewhere else."""
-
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        self.required = False
+        """If set, a miss raises `NotCachedError` and so compiles nothing."""
+        self._missed = False
+
+    @property
+    def writable(self) -> bool:
+        with contextlib.suppress(IndexError, OSError):
+            list(self._caches())[-1]._impl.locator.ensure_cache_path()
+            return True
+        return False
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if (compiled := self._load(signature, context)) is not None:
-            COUNTS.loaded += 1
-        # Once a save has failed here, one somewhere else would too.
-        elif KernelCache.fill and not COUNTS.unsaved:
-            KernelCache.fill(self._function.__module__)
-            compiled = self._load(signature, context)
-            COUNTS.compiled += compiled is not None
-        return compiled
-
-    def _load(self, signature: Any, context: Any) -> Any:
+        # Of all that Numba sets up before it loads, compiled code needs only the allocator. The rest is the
+        # compiler's, and would double the time and the memory that a start takes.
+        rtsys.initialize(context)
         for cache in self._caches():
             # Unpickling a damaged file can raise anything.
             with contextlib.suppress(Exception):
-                if (compiled := cache.load_overload(signature, context)) is not None:
+                if (compiled := cache._load_overload(signature, context)) is not None:
+                    COUNTS.loaded += not self._missed
+                    COUNTS.compiled += self._missed
                     return compiled
+        self._missed = True
+        if self.required:
+            raise NotCachedError
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 from numba import config, njit
 
+from lobula_kernels.backlog import BACKLOG
 from lobula_kernels.cache import KernelCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -23,9 +24,7 @@ def kernel(*signatures: str) -> Callable[[_Function], _Function]:
             return function
         dispatcher = njit(**_OPTIONS)(function)
         dispatcher._cache = KernelCache(function)
-        for signature in signatures:
-            dispatcher.compile(signature)
-        dispatcher.disable_compile()
+        BACKLOG.add(dispatcher, signatures)
         return cast("_Function", dispatcher)
 
     return compiled

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+from lobula.compiling import compile_when_called, shun_scipy
 from lobula.sources.secrets import redact
 from lobula_models.errors import InputError, RunError
 
@@ -99,6 +100,9 @@ def main() -> NoReturn:
     if arguments[:1] == [CHILD_FLAG]:
         threading.Thread(target=_stop_with_parent, name="parent", daemon=True).start()
         del arguments[0]
+    if arguments[:1] != ["train"]:
+        shun_scipy()
+    compile_when_called()
     status = execute(arguments)
     if not any(thread.name == "jsonl" for thread in threading.enumerate()):
         with contextlib.suppress(BrokenPipeError):

@@ -81,9 +81,6 @@ def _viewer(args: argparse.Namespace, config: Config) -> contextlib.AbstractCont
 def run(args: argparse.Namespace) -> int:
     config = _config(args)
 
-    # The daemon uses none of SciPy, but where it is installed Numba and pyFFTW load some 50 MiB of it.
-    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-
     import cv2
 
     from lobula.runner.daemon import Daemon

@@ -1,0 +1,78 @@
+"""Kernels that are not in the cache are put off, and compiled together by child processes."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+from numba import config
+
+from lobula_kernels import jit
+from lobula_kernels.backlog import Backlog
+
+KERNELS = """
+from lobula_kernels.jit import kernel
+
+@kernel("i8(i8)")
+def truncated(x):
+    return x
+
+@kernel("f8(f8)")
+def doubled(x):
+    return 2 * truncated(x)
+"""
+
+PARENT = """
+import sys
+from numba.core import event
+from lobula.compiling import compile_apart
+
+with event.install_recorder("numba:compile") as compiles, compile_apart():
+    from lobula_kernels import mirror_field
+    from lobula_kernels.objects import svm
+assert svm.affine.signatures and mirror_field.edge_field.signatures
+assert not compiles.buffer and "numba.np.linalg" not in sys.modules
+"""
+
+
+@pytest.fixture
+def backlog(tmp_path, monkeypatch):
+    (tmp_path / "waiting.py").write_text(KERNELS)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(config, "CACHE_DIR", "")
+    monkeypatch.setattr(jit, "BACKLOG", Backlog())
+    yield jit.BACKLOG
+    del sys.modules["waiting"]
+
+
+def test_they_are_asked_for_together_and_what_is_left_is_compiled_here(backlog):
+    asked = []
+    with backlog.gathered(asked.append):
+        module = importlib.import_module("waiting")
+        assert not module.doubled.signatures
+
+    assert asked == [[("waiting", "truncated"), ("waiting", "doubled")]]
+    assert module.doubled.signatures and module.doubled(1.5) == 2
+
+
+def test_a_call_compiles_for_the_stated_types_and_no_others(backlog):
+    backlog.fill = lambda _: None
+    module = importlib.import_module("waiting")
+
+    with pytest.raises(TypeError, match="No matching definition"):
+        module.truncated("text")
+    assert module.truncated(1.5) == 1
+
+
+def test_a_kernel_that_another_calls_keeps_its_stated_types(backlog):
+    backlog.fill = lambda _: None
+    module = importlib.import_module("waiting")
+    backlog.compile_here(("waiting", "doubled"))
+
+    assert module.doubled(1.5) == 2
+
+
+def test_children_compile_and_the_parent_never_loads_the_compiler(tmp_path):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", PARENT], env=environment, check=True)
