@@ -13,7 +13,7 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from lobula import load_config, network
 from lobula.bridge.gate import Replay
-from lobula.bridge.link import open_link
+from lobula.bridge.links.opening import open_link
 from lobula.bridge.service import Service
 from lobula.health import boot_id
 from lobula.messages import encode

@@ -1,4 +1,5 @@
 import contextlib
+import errno
 import os
 import random
 import socket
@@ -9,7 +10,8 @@ from pymavlink.dialects.v20 import ardupilotmega
 from pymavlink.dialects.v20 import common as mavlink
 
 from lobula import InputError
-from lobula.bridge.link import SerialLink, open_link
+from lobula.bridge.links.opening import open_link
+from lobula.bridge.links.uart import SerialLink
 from lobula.bridge.wire import Parser
 from lobula.network import free_endpoint
 from tests.bridge.bench import ARDUPILOT, PX4, TerminalEnd, UdpEnd, eventually
@@ -145,6 +147,26 @@ def test_listening_udp_answers_whoever_speaks(scheme):
         assert eventually(link.read) == b"hello"
         assert link.write(b"answer")
         assert peer.recv(99) == b"answer"
+
+
+def test_listening_udp_listens_again_after_a_failure(monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENETDOWN, "down")
+
+    port = free_port()
+    with (
+        contextlib.closing(open_link(f"udpin:127.0.0.1:{port}", 0)) as link,
+        socket.socket(type=socket.SOCK_DGRAM) as peer,
+    ):
+        with monkeypatch.context() as patch:
+            patch.setattr(type(link), "_receive", fail)
+            assert link.read() == b"" and link.problem == "down"
+        eventually(link.fileno)
+        peer.sendto(b"hello", ("127.0.0.1", port))
+
+        assert eventually(link.read) == b"hello"
+        with pytest.raises(InputError, match="cannot listen"):
+            open_link(link.address, 0)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from lobula.bridge.autopilot import Autopilot
 from lobula.bridge.feed import Context
 from lobula.bridge.flow import FlowFeed
 from lobula.bridge.gate import Gate, Replay, number
-from lobula.bridge.link import Link
+from lobula.bridge.links.base import Link
 from lobula.bridge.odometer import Odometer
 from lobula.bridge.pacing import Every
 from lobula.bridge.target import TargetFeed

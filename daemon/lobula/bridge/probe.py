@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lobula.bridge.autopilot import Autopilot
-from lobula.bridge.link import open_link
+from lobula.bridge.links.opening import open_link
 from lobula.bridge.pacing import Every
 from lobula.bridge.settings import BridgeSettings
 from lobula.bridge.wire import Packet, Parser, Sender, mavlink

@@ -11,7 +11,7 @@ import zmq
 
 from lobula import network
 from lobula.bridge.gate import frame_size, number, numbers, table
-from lobula.bridge.link import open_link
+from lobula.bridge.links.opening import open_link
 from lobula.bridge.service import Service
 from lobula.config import with_settings
 from lobula.messages import Fields

@@ -12,7 +12,7 @@ import zmq
 from lobula import network
 from lobula.bridge.core import Bridge
 from lobula.bridge.gate import Replay
-from lobula.bridge.link import Link
+from lobula.bridge.links.base import Link
 from lobula.bridge.pacing import SECOND_NS, Every
 from lobula.bridge.wire import Packet, Parser, packet_fields
 from lobula.messages import VERSION, Fields, decode, encode

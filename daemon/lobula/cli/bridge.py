@@ -96,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
 def _serve(address: str, config: Config, args: argparse.Namespace) -> NoReturn:
     from lobula import network
     from lobula.bridge.gate import Replay
-    from lobula.bridge.link import open_link
+    from lobula.bridge.links.opening import open_link
     from lobula.bridge.service import Service
 
     endpoint = daemon_endpoint(args, config)

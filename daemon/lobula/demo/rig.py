@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from lobula import network
 from lobula.bridge.gate import Replay
-from lobula.bridge.link import open_link
+from lobula.bridge.links.opening import open_link
 from lobula.bridge.service import Service
 from lobula.config import with_settings
 from lobula.messages import Fields
