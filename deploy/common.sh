@@ -19,6 +19,7 @@ choose_root() {
     ROOT=${1:+$(realpath -m "$1")}
     ROOT=${ROOT%/}
     VENV=$ROOT/opt/lobula
+    PREVIOUS=$ROOT/opt/.lobula-previous
     ETC=$ROOT/etc/lobula
     UNIT_FOLDER=$ROOT/etc/systemd/system
     JETSON_DROP_IN=$UNIT_FOLDER/lobula.service.d/argus.conf

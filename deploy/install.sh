@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs Lobula as a service, or upgrades it. Running it again is safe, and keeps /etc/lobula.
+# An upgrade that fails puts the old version back.
 #
 # usage: sudo deploy/install.sh [OPTION...]
 #   --board NAME  pi-zero-2w, pi4, pi5, jetson or usb; by default from the board's own name, else usb
@@ -71,19 +72,41 @@ install_packages() {
     fi
 }
 
-kernels_digest() { find "$VENV" -path '*/lobula_kernels/*.py' -print0 | sort -z | xargs -0r cat | sha256sum; }
-
 install_program() {
     say "installing into $VENV"
     "$PYTHON" -m venv "$VENV"
-    local before
-    before=$(kernels_digest)
     "$VENV/bin/python" -m pip install -q --disable-pip-version-check --prefer-binary "${REPO}[mavlink,record,view]"
-    # Numba does not notice when a kernel's helper in another file has changed.
-    if [[ $(kernels_digest) != "$before" ]]; then
-        find "$VENV" -name '*.nb[ic]' -delete
-        rm -rf "$ROOT/var/cache/lobula/numba"
+}
+
+# A copy that a power cut has left behind is of the last version that worked, so it stays.
+keep_previous() {
+    [[ ! -d $PREVIOUS/program && -x $VENV/bin/lobula && -e $UNIT_FOLDER/lobula.service ]] || return 0
+    forget_previous
+    mkdir -p "$PREVIOUS.part/units"
+    # Hard links take no room. pip and Numba replace files, and only venv's own are written over.
+    cp -al "$VENV" "$PREVIOUS.part/program"
+    cp -a --remove-destination "$VENV/pyvenv.cfg" "$PREVIOUS.part/program"
+    cp -a "$UNIT_FOLDER"/lobula*.service "$PREVIOUS.part/units"
+    mv "$PREVIOUS.part" "$PREVIOUS"
+}
+
+forget_previous() {
+    if [[ -d $PREVIOUS ]]; then mv "$PREVIOUS" "$PREVIOUS.part"; fi
+    rm -rf "$PREVIOUS.part"
+}
+
+give_up() {
+    if [[ ! -d $PREVIOUS/program ]]; then
+        say "unfinished; correct the above and run this again"
+        return
     fi
+    stop_services
+    mv "$VENV" "$PREVIOUS/failed"
+    mv "$PREVIOUS/program" "$VENV"
+    cp -a "$PREVIOUS"/units/* "$UNIT_FOLDER"
+    forget_previous
+    say "unfinished, so the old version is back; correct the above and run this again"
+    [[ $ROOT ]] || start_services
 }
 
 install_files() {
@@ -131,14 +154,14 @@ choose_root "$root"
 board=${board:-$(detect_board)}
 check_requirements
 say "board: $board"
-if [[ ! $offline ]]; then
-    [[ $ROOT ]] || install_packages
-    install_program
-fi
+[[ $offline || $ROOT ]] || install_packages
+keep_previous
+trap give_up EXIT
+[[ $offline ]] || install_program
 # The smallest board has no memory for a daemon and a compiler at once.
 stop_services
-trap 'say "unfinished, and the services are stopped; correct the above and run this again"' EXIT
 install_files
 compile_kernels
-trap - EXIT
 [[ $ROOT ]] || start_services
+trap - EXIT
+forget_previous

@@ -83,6 +83,29 @@ def test_installing_again_and_uninstalling_keep_the_users_files(root):
     assert files(root) == {"proc/device-tree/model"}
 
 
+@needs_systemd
+@pytest.mark.parametrize("pip_status", [1, 0], ids=["the download fails", "the new program fails"])
+def test_a_failed_upgrade_puts_the_old_version_back(root, tmp_path, monkeypatch, pip_status):
+    program, unit = root / "opt/lobula/bin/lobula", root / "etc/systemd/system/lobula.service"
+    program.write_text("#!/bin/sh\n")
+    # This Python's pip replaces the program with one that fails.
+    python = program.with_name("python")
+    python.write_text(
+        f'#!/bin/sh\n[ "$2" = pip ] || exit 0\nln -sf /bin/false "{program}"\nexit {pip_status}\n'
+    )
+    python.chmod(0o755)
+    monkeypatch.setenv("PYTHON", str(python))
+    assert install(root).returncode == 0
+    unit.write_text(f"{unit.read_text()}# The old version's.\n")
+    before = {name: (root / name).read_bytes() for name in files(root) if not (root / name).is_symlink()}
+
+    done = run(REPO / "deploy/install.sh", "--root", root)
+
+    assert done.returncode == 1 and "the old version is back" in done.stderr
+    assert {name: (root / name).read_bytes() for name in before} == before
+    assert [path.name for path in (root / "opt").iterdir()] == ["lobula"]
+
+
 @pytest.mark.parametrize("options", [["--board", "pi9"], ["--board"], ["--nonsense"]])
 def test_a_bad_option_changes_nothing(root, options):
     done = install(root, *options)
