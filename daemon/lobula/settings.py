@@ -33,10 +33,10 @@ class CameraSettings(Settings):
     )
     mirrored: bool | None = setting(None, "The picture is flipped left to right.")
 
-    def for_size(self, size: tuple[int, int]) -> "Camera":
+    def for_size(self, size: tuple[int, int], flown: "Camera | None" = None) -> "Camera":
         from lobula.calibration.file import camera_for
 
-        return camera_for(self, size)
+        return camera_for(self, size, flown)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from lobula import InputError
 from lobula.calibration.file import load_calibration
 from lobula.cli.main import execute
 from lobula.settings import CameraSettings
-from lobula_models.camera import Lens
+from lobula_models.camera import Camera, Lens
 
 LENS = Lens((640, 480), 500.5, 501.0, 322.25, 238.0, (-0.25, 0.1, 1e-05, -0.002, 0.0))
 ROS = """image_width: 640
@@ -96,19 +96,33 @@ def test_opencv_files_are_imported(suffix, fisheye, tmp_path, capsys):
         (ROS.replace("image_width", "wide"), "what size"),
         (ROS.replace("500.5", "0"), "must be positive"),
         (ROS.replace("0.1,", "x,"), "finite"),
-        (ROS.replace("322.25", "1322"), "outside the picture"),
+        (ROS.replace("322.25", "1322"), "principal point"),
+        (ROS.replace("322.25", "0.503").replace("238.", "0.496"), "in pixels"),
+        (ROS.replace("500.5", "3.04").replace("501", "3.04"), "too short"),
+        (AS_JSON.replace(str(LENS.matrix.tolist()), str(LENS.matrix.T.tolist())), "OpenCV's order"),
+        ("\n\n" + ROS.replace("  cols: 5", "\tcols: 5"), "at line 15 .Tabs"),
         (ROS.replace("plumb_bob", "omni"), "distortion model omni"),
         (ROS.replace("distortion_coefficients", "others"), "no distortion_coefficients"),
         (ROS.replace("0.000000]", "0, 0, 0, 0, 0.3, 0, 0, 0]"), "only 8"),
         (ROS.replace(", 0.000000]", "]").replace("distortion_model", "x"), "two kinds of lens"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_bad_files_name_the_cause(text, cause, tmp_path):
     (tmp_path / "camera.yaml").write_text(text)
 
     with pytest.raises(InputError, match=cause):
         load_calibration(tmp_path / "camera.yaml")
+
+
+def test_a_recorded_camera_fills_in_what_is_not_given(tmp_path):
+    flown, file = Camera(LENS, 90.0, mirrored=True), tmp_path / "calibration.toml"
+    file.write_text("mount_deg = 270")
+
+    assert CameraSettings().for_size(LENS.size, flown) == flown
+    assert CameraSettings(mount_deg=180).for_size(LENS.size, flown) == Camera(LENS, 180, mirrored=True)
+    assert CameraSettings(calibration=file).for_size(LENS.size, flown) == Camera(LENS, 270, mirrored=False)
+    assert CameraSettings(fov_deg=60).for_size(LENS.size, flown).lens == Lens.from_fov(LENS.size, 60)
 
 
 def test_it_saves_where_the_installed_service_reads(tmp_path, monkeypatch):

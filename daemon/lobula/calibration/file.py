@@ -15,6 +15,8 @@ from lobula_models.setting import Settings, setting
 CALIBRATION_VERSION = 1
 
 _MAX_COEFFICIENTS = {False: 8, True: 4}
+# Values in millimetres, or as shares of the width, would otherwise pass and give an autopilot wrong angles.
+_EDGE, _SHORTEST_FOCAL_WIDTHS = 0.05, 0.04
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,12 @@ def load_calibration(path: Path) -> Calibration:
 def lens_flaw(lens: Lens) -> str | None:
     if not all(map(math.isfinite, (lens.fx, lens.fy, *lens.distortion))) or min(lens.fx, lens.fy) <= 0:
         return "the focal lengths must be positive and the distortion finite"
-    if not (0 <= lens.cx <= lens.size[0] and 0 <= lens.cy <= lens.size[1]):
-        return "the principal point is outside the picture"
+    if not all(
+        _EDGE * side < at < (1 - _EDGE) * side for at, side in zip((lens.cx, lens.cy), lens.size, strict=True)
+    ):
+        return "the principal point is at the edge of the picture or outside it, so may not be in pixels"
+    if min(lens.fx, lens.fy) < _SHORTEST_FOCAL_WIDTHS * lens.size[0]:
+        return "the focal lengths are too short for any lens, so may not be in pixels"
     if any(lens.distortion[_MAX_COEFFICIENTS[lens.fisheye] :]):
         return f"only {_MAX_COEFFICIENTS[lens.fisheye]} distortion coefficients are supported"
     return None
@@ -72,9 +78,13 @@ def calibration_text(calibration: Calibration) -> str:
     return "\n".join(lines) + "\n"
 
 
-def camera_for(settings: CameraSettings, size: tuple[int, int]) -> Camera:
+def camera_for(settings: CameraSettings, size: tuple[int, int], flown: Camera | None = None) -> Camera:
+    """What the settings leave open comes from the calibration file, and then from a recording's camera."""
     stored = load_calibration(settings.calibration) if settings.calibration else Calibration()
-    lens = stored.lens if settings.fov_deg is None else Lens.from_fov(size, settings.fov_deg)
+    fitted = flown if flown and stored.mount_deg is None else stored
+    lens = stored.lens or (flown.lens if flown else None)
+    if settings.fov_deg is not None:
+        lens = Lens.from_fov(size, settings.fov_deg)
     # Another size may be another sensor mode, which crops, so the focal length cannot be scaled to it.
     if lens is not None and lens.size != size:
         raise InputError(
@@ -83,6 +93,6 @@ def camera_for(settings: CameraSettings, size: tuple[int, int]) -> Camera:
         )
     return Camera(
         lens,
-        stored.mount_deg if settings.mount_deg is None else settings.mount_deg,
-        stored.mirrored if settings.mirrored is None else settings.mirrored,
+        fitted.mount_deg if settings.mount_deg is None else settings.mount_deg,
+        fitted.mirrored if settings.mirrored is None else settings.mirrored,
     )

@@ -37,6 +37,10 @@ def read_lens(path: Path) -> Lens:
     matrix, size = _first(storage, _MATRIX), _size(storage)
     if len(matrix) != 9:
         raise InputError(f"{path} has no 3x3 camera_matrix; give one camera's file from OpenCV or ROS")
+    if any(matrix[index] for index in (3, 6, 7)) or matrix[8] != 1:
+        raise InputError(
+            f"the camera_matrix of {path} is not in OpenCV's order; write it as fx, 0, cx, 0, fy, cy, 0, 0, 1"
+        )
     if len(size) != 2 or not 1 <= min(size) <= max(size) < 2**16:
         raise InputError(
             f"{path} does not say what size it is for; add image_width and image_height, as numbers"
@@ -74,22 +78,27 @@ def _open(path: Path) -> cv2.FileStorage:
     depths = itertools.accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", text))
     if max(depths, default=0) > _MAX_DEPTH:
         raise InputError(f"cannot parse {path}, which nests over {_MAX_DEPTH} deep; give a calibration file")
-    text = text.lstrip()
-    if not text.startswith(("<", "{")):
-        text = _opencv_yaml(text)
+    text += "\n"
+    source, where = text.lstrip(), ""
+    if not source.startswith(("<", "{")):
+        source = _opencv_yaml(source)
     try:
-        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        storage = cv2.FileStorage(source, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         if storage.root().isMap():
             return storage
-    except (cv2.error, SystemError, ValueError):
-        pass
-    raise InputError(f"cannot parse {path}; give a YAML, XML or JSON calibration file from OpenCV or ROS")
+    except (cv2.error, SystemError, ValueError) as error:
+        if told := re.search(r"\((\d+)\): ([^'\n]+)", str(error.__cause__ or error)):
+            line = int(told[1]) + text.count("\n") - source.count("\n")
+            where = f" at line {line} ({told[2].rstrip('!')})"
+    raise InputError(
+        f"cannot parse {path}{where}; give a YAML, XML or JSON calibration file from OpenCV or ROS"
+    )
 
 
 def _opencv_yaml(text: str) -> str:
     """OpenCV reads YAML only under its own heading, and lists only if they are indented under their key."""
-    body = re.sub(r"^(%YAML.*|---\s*)$", "", text, flags=re.M)
-    return "%YAML:1.0\n---\n" + re.sub(r"^( *- )", r" \1", body, flags=re.M) + "\n"
+    body = re.sub(r"^(%YAML.*|--- *)$", "", text, flags=re.M)
+    return "%YAML:1.0\n---\n" + re.sub(r"^( *- )", r" \1", body, flags=re.M)
 
 
 def _size(storage: cv2.FileStorage) -> list[float]:

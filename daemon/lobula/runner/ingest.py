@@ -86,7 +86,7 @@ class Ingest:
     def _prepare(self, size: "Size | None") -> None:
         if size is not None:
             check_frame_size(size)
-            self.camera = self._camera_for(size)
+            self.camera = self._config.camera.for_size(size, self._flown_camera)
         compile_apart()
         from lobula_models.frame import FrameMaker
 
@@ -101,18 +101,6 @@ class Ingest:
             gc.collect()
             gc.freeze()
         self.preparing = False
-
-    def _camera_for(self, size: "Size") -> Camera:
-        """What the settings say, and for what they leave open, what a recording does."""
-        told, flown = self._config.camera.for_size(size), self._flown_camera
-        if flown is None:
-            return told
-        mirrored = (
-            flown.mirrored if self._config.camera.mirrored is None and told.mount_deg is None else told.mirrored
-        )
-        return Camera(
-            told.lens or flown.lens, flown.mount_deg if told.mount_deg is None else told.mount_deg, mirrored
-        )
 
     def _read(self) -> None:
         self._await_stages()
