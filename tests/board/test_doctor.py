@@ -114,6 +114,21 @@ def test_the_camera_is_judged_by_its_frames(finding, monkeypatch, pattern, verdi
     assert found.verdict == verdict and ("320x240" in found.found) == (verdict != "fail")
 
 
+def test_a_camera_that_fails_is_named_without_its_password(finding):
+    address = free_endpoint().replace("tcp://", "rtsp://pilot:secret@")
+
+    found = finding("camera", {"source.address": address})
+
+    assert found.verdict == "fail" and found.found.startswith(address.replace("secret", "***"))
+
+
+def test_a_program_that_is_absent_or_hangs_says_nothing(monkeypatch):
+    monkeypatch.setattr("lobula.doctor.board._PROGRAM_S", 0.05)
+    board = Board(load_config())
+
+    assert board.output("no-such-program") == board.output("sleep", "10") == ""
+
+
 def test_the_mounting_is_asked_for(finding):
     assert "no mounting" in finding("calibration", {"camera.fov_deg": 60}).found
     assert finding("calibration", {"camera.fov_deg": 60, "camera.mount_deg": 0}).verdict == "ok"

@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shutil
 import stat
 import subprocess
 from dataclasses import dataclass
@@ -62,10 +61,11 @@ class Board:
             return ""
 
     def output(self, *command: str) -> str:
-        """Empty if the system has no such program."""
-        if shutil.which(command[0]) is None:
+        """Empty if the system has no such program, or if it hangs."""
+        try:
+            return subprocess.run(command, capture_output=True, text=True, timeout=_PROGRAM_S).stdout.strip()
+        except (OSError, subprocess.TimeoutExpired):
             return ""
-        return subprocess.run(command, capture_output=True, text=True, timeout=_PROGRAM_S).stdout.strip()
 
     def unit_state(self, unit: str) -> str:
         return self.output("systemctl", "is-active", unit)

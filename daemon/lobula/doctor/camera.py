@@ -16,6 +16,7 @@ from lobula_models.errors import InputError, RunError
 _SAMPLE_S, _MOST_FRAMES = 2.0, 500
 _DARK, _BRIGHT = 20, 240
 _SLOW_SHARE = 0.9
+_CABLE = "check the camera's cable and power"
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ def check_camera(board: Board) -> Finding:
     try:
         sample = _sample_with_patience(board.config)
     except CameraError as error:
-        cause, _, remedy = str(error).partition("; ")
-        return Finding("fail", cause, remedy or "check the camera's cable and power")
+        return Finding.of_error(f"{board.config.source.address}: {error}", _CABLE)
     board.seen_size = sample.size
     return _judge(board, sample)
 
@@ -63,8 +63,7 @@ def _as_the_daemon_sees_it(board: Board, health: Health) -> Finding:
     if health.state == "starting":
         return Finding("warn", "the daemon is still starting", "wait for it to compile, and check again")
     if health.state == "no_frames":
-        cause, _, remedy = health.problems[0].partition("; ")
-        return Finding("fail", cause, remedy or "check the camera's cable and power")
+        return Finding.of_error(health.problems[0], _CABLE)
     found = f"the running daemon gets {health.fps:.0f} frames a second"
     return _too_slow(board, health.fps, found) or Finding("ok", found)
 

@@ -33,6 +33,5 @@ def examine(board: Board, only: Collection[str] = ()) -> Iterator[tuple[str, Fin
         try:
             finding = check(board)
         except (InputError, RunError) as error:
-            cause, _, remedy = str(error).partition("; ")
-            finding = Finding("fail", cause, remedy or None)
+            finding = Finding.of_error(str(error))
         yield name, finding

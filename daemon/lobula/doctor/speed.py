@@ -38,10 +38,13 @@ def check_cache(board: Board) -> Finding:
     from lobula_kernels.cache import COUNTS
 
     log.info("loading the kernels; the first time, this takes minutes on a small board")
-    compile_apart()
-    size = board.config.source.size_px or CAMERA_SIZE
-    for spec in chosen_specs(board.config):
-        spec.create(board.config, size, CameraSettings().for_size(size))
+    size, specs = board.config.source.size_px or CAMERA_SIZE, chosen_specs(board.config)
+    with compile_apart():
+        # All are imported before any is built, so that their kernels compile side by side.
+        for spec in specs:
+            spec.load()
+        for spec in specs:
+            spec.create(board.config, size, CameraSettings().for_size(size))
     if COUNTS.unsaved:
         return Finding(
             "fail",
