@@ -37,6 +37,7 @@ def test_eval_writes_the_table_the_samples_and_the_plots(folders, tmp_path, caps
     assert [row["positive"] for row in samples] == ["1"] * 12 + ["0"] * 8
     assert scores[:12].mean() > scores[12:].mean()
     assert len(rows_of(tmp_path / "table_samples.csv")) == 6 + 8
+    assert "'" not in (tmp_path / "table_samples.csv").read_text()
     assert all((tmp_path / name).read_bytes().startswith(b"\x89PNG") for name in ("roc.png", "table_roc.png"))
     assert "(0.98)" in capsys.readouterr().out
 

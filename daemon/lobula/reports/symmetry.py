@@ -110,7 +110,7 @@ def graded_table(present: Pictures, absent: Pictures, seed: int, out: Path) -> s
         out / "table_samples.csv",
         ("image", "positive", *(f"{name} {initials(*grades)}" for name, *grades in scores)),
         (
-            (names[index], int(index < len(present)), *(f"{each[row]:.4f}" for each in scores.values()))
+            (names[index], int(index < len(present)), *(round(float(each[row]), 4) for each in scores.values()))
             for row, index in enumerate(tested)
         ),
     )

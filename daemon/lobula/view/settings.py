@@ -13,7 +13,7 @@ _SHORTEST_TOKEN = 16
 class ViewSettings(Settings):
     host: str = setting("127.0.0.1", 'Address of the page. Any other, such as "0.0.0.0", needs a token.')
     port: int = setting(8580, "Its port; 0 takes any that is free.", 0, 65535)
-    token: str | None = setting(None, "A secret that the browser must give once, as /?token=...")
+    token: str | None = setting(None, "A secret that the browser must give once, in the page's address.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
