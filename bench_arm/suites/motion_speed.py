@@ -22,7 +22,7 @@ from bench_arm.peers.lucas_kanade import LucasKanade
 from lobula.sources.files import read_clip
 from lobula_kernels.arrays import U8
 from lobula_kernels.fft import aligned_zeros
-from lobula_kernels.motion import energy
+from lobula_kernels.motion import energy, volume
 from lobula_models.camera import Camera, Lens
 from lobula_models.frame import FrameMaker, Size, to_gray
 from lobula_models.motion.flow import TwoFrameFlow
@@ -69,20 +69,24 @@ def _row(name: str, pictures: list[U8]) -> tuple[object, ...]:
 
 def _energy_row(width: int, height: int) -> tuple[object, ...]:
     frames = np.random.default_rng(0).uniform(0, 255, (7, height, width)).astype(np.float32)
-    flat, weights = (
-        aligned_zeros((7, width * height + energy.SPARE), np.float32),
-        energy.derivative_taps().T.copy(),
-    )
-    flat[:, : width * height] = frames.reshape(7, -1)
+    flat = aligned_zeros((7, width * height), np.float32)
+    flat[:] = frames.reshape(7, -1)
     composed = ComposedEnergy(height, width)
     out = aligned_zeros((height, energy.CHANNELS, energy.padded(width)), np.float32)
-    arguments = flat, 0, width, weights, np.arange(height), False, *energy.scratch_for(height, width), out
-    energy.accumulate(*arguments)
+    arguments = (
+        flat,
+        width,
+        energy.derivative_taps().T.copy(),
+        False,
+        energy.lines_for(energy.SCRATCH_ROWS, width),
+        out,
+    )
+    volume.energies(*arguments)
     ours = out.transpose(1, 0, 2)[: energy.ENERGIES, :, :width]
     np.testing.assert_allclose(ours, composed(frames), rtol=1e-2, atol=1e-2)
     repeats = range(1 + 400_000 // (width * height))
     jobs = {
-        "fused": lambda: [energy.accumulate(*arguments) for _ in repeats],
+        "fused": lambda: [volume.energies(*arguments) for _ in repeats],
         "composed": lambda: [composed(frames) for _ in repeats],
     }
     ms = side_by_side_ms(jobs, 9)

@@ -10,6 +10,7 @@ from bench_arm.motion_pairs import MEASURABLE, UNMEASURABLE, noisy, views
 from lobula_models.camera import Camera, Lens
 from lobula_models.errors import InputError
 from lobula_models.frame import FrameMaker
+from lobula_models.motion.candidates import Candidates
 from lobula_models.motion.flow import TwoFrameFlow
 from lobula_models.sim.pose import ImageMotion, Pose, View, image_motion
 from lobula_models.sim.render import Renderer
@@ -185,3 +186,35 @@ def test_travel_that_cancels_a_tilt_at_the_centre_is_still_measured():
     flow = flow_between(*(renderer.render(lambda _, pose=pose: pose, 0) for pose in poses))
     assert flow.quality > 0.5
     assert flow.flow_px == pytest.approx(image_motion(*(View(camera, pose) for pose in poses)).flow_px, abs=0.2)
+
+
+def flows(pictures):
+    flow, maker = TwoFrameFlow(SIZE), FrameMaker(SIZE)
+    return [flow.step(maker.make(picture, index * PERIOD_NS)) for index, picture in enumerate(pictures)]
+
+
+def test_a_steady_motion_is_carried_on_with_few_searches(monkeypatch):
+    searches, best = [], Candidates.best
+    monkeypatch.setattr(Candidates, "best", lambda *arguments: searches.append(1) or best(*arguments))
+    rng, truth = np.random.default_rng(0), ImageMotion((2.3, -1.4), 0.004, 1.002)
+    found = flows(noisy(rng, light) for light in views(rng, ground(), truth, count=60))
+    assert max(math.dist(flow.flow_px, truth.flow_px) for flow in found[1:]) < 0.06
+    assert 3 < len(searches) < 8
+
+
+@pytest.mark.parametrize("jolt_px", [0.4, 1.5, 3, 5, 9, 40])
+def test_a_jolt_in_steady_flight_is_measured(jolt_px):
+    rng = np.random.default_rng(0)
+    places = np.cumsum([(2 + jolt_px * (index == 10), 1) for index in range(14)], axis=0)
+    matrices = (np.array([[1, 0, x - 300], [0, 1, y - 300]], float) for x, y in places)
+    found = flows(noisy(rng, cv2.warpAffine(ground(), matrix, SIZE)) for matrix in matrices)
+    assert all(flow.quality for flow in found[1:])
+    np.testing.assert_allclose([flow.flow_px for flow in found[1:]], np.diff(places, axis=0), atol=0.1)
+
+
+@pytest.mark.parametrize("case", UNMEASURABLE)
+def test_a_steady_motion_is_not_carried_into_what_cannot_be_measured(case):
+    rng = np.random.default_rng(2)
+    steady = [noisy(rng, light) for light in views(rng, ground(3), ImageMotion((0.7, 0.2), 0, 1), count=10)]
+    made = UNMEASURABLE[case](rng, [ground(1), ground(2)])
+    assert [flow.quality for flow in flows([*steady, made.before, made.after])[-2:]] == [0, 0]

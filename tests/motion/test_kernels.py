@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 
 from bench_arm.peers.composed_energy import ComposedEnergy
-from lobula_kernels.motion import energy, field, patches, search
+from lobula_kernels.motion import patches, search, volume
+from lobula_kernels.motion.align import align
 from lobula_models.camera import Lens
+from lobula_models.frame import FrameMaker
+from lobula_models.motion.field import VOLUME_SHAPE, EnergyField
 from lobula_models.motion.geometry import Projection
 from lobula_models.motion.volumes import energy_volumes
-from tests.motion.scenes import ground
+from tests.motion.scenes import PERIOD_NS, ground
 
 
 def noise(*shape):
@@ -23,41 +26,49 @@ def test_energies_match_separately_applied_filters(shape):
     np.testing.assert_allclose(energy_volumes(frames).energies, expected, rtol=1e-2, atol=1e-3)
 
 
-def test_bands_and_cells_sum_the_normalised_energies():
-    frames = 30 * noise(7, 12, 20)
-    flat = np.pad(frames.reshape(7, -1), ((0, 0), (0, energy.SPARE)))
-    rows = np.array([0, 0, -1, 0, 0, 0, 1, 1, 1, 1, 1, 1])
-    bands = np.full((2, energy.CHANNELS, energy.padded(20)), 9, np.float32)
-    cells = np.zeros((2, 4, energy.CHANNELS), np.float32)
-    energy.accumulate(
-        flat, 0, 20, energy.derivative_taps().T.copy(), rows, True, *energy.scratch_for(12, 20), bands
-    )
-    field.pool(bands, 20, cells)
-    each = ComposedEnergy(12, 20)(frames)
-    shares = each / each.sum(axis=0) * (rows >= 0)[:, None]
-    np.testing.assert_allclose(
-        cells[..., :13], shares.reshape(13, 2, 6, 4, 5).sum(axis=(2, 4)).transpose(1, 2, 0), rtol=1e-2
-    )
+def field_after(pictures, filters=None):
+    maker, field = FrameMaker((80, 96)), EnergyField((80, 96))
+    if filters is not None:
+        field.score_with(filters)
+    frames = [maker.make(picture, index * PERIOD_NS) for index, picture in enumerate(pictures)]
+    assert field.step(frames[-1])
+    return field, frames
 
 
-def test_weights_level_the_exposure_and_report_its_flicker():
-    taps, brightness = (
-        np.pad(energy.derivative_taps().T, ((0, 1), (0, 0))).copy(),
-        np.float32([100, 100, 140, 140] * 2),
-    )
-    weights = np.zeros_like(taps)
-    flicker = field.weigh(np.tile(brightness[:, None], 16) - 1, 0, 16, 2, taps, weights)
-    assert flicker > 0.02
-    np.testing.assert_allclose(brightness @ weights[:, 1:], 0, atol=1e-3)
-    np.testing.assert_allclose(np.argmax(weights[:, 0]), (2 - energy.RADIUS) % 8)
+def speckles(count=7):
+    """Of one brightness, so that there is no change of exposure to take out."""
+    return [(128 + 30 * (one - one.mean())).clip(0, 255).astype(np.uint8) for one in noise(count, 96, 80)]
 
 
-def test_votes_are_the_cells_correlations_to_the_fourth_power():
-    volume, filters, lengths = noise(8, 48), noise(3, 8, 48), 1 + np.abs(noise(3, 48))
-    scores = np.zeros(3, np.float32)
-    field.vote(volume, filters, lengths, np.zeros(48, np.float32), scores)
-    matches = np.maximum((filters * volume).sum(axis=1), 0) / lengths
-    np.testing.assert_allclose(scores, (lengths * matches**4).sum(axis=1) / lengths.sum(axis=1), rtol=1e-4)
+@pytest.mark.parametrize(("depth", "step"), [(0, 3), (1, 1)])
+def test_cells_are_means_of_the_normalised_energies(depth, step):
+    field, frames = field_after(speckles())
+    stack = np.array([frame.levels[1 + depth] for frame in frames])
+    height, width = stack.shape[1:]
+    each = ComposedEnergy(height, width)(stack)
+    shares, rows = each / each.sum(axis=0), np.arange(0, height, step)
+    expected = [
+        shares[:, rows[rows * 6 // height == row], col * width // 8 : (col + 1) * width // 8].mean(axis=(1, 2))
+        for row in range(6)
+        for col in range(8)
+    ]
+    np.testing.assert_allclose(field._field["cells"][0, depth, :, :13], expected, atol=0.01)
+
+
+def test_weights_level_the_exposure_and_its_flicker_is_reported():
+    brightness = np.array([100, 100, 140, 140, 100, 100, 140])
+    field, _ = field_after([np.full((96, 80), value - 1, np.uint8) for value in brightness])
+    assert field.scene == "flicker"
+    np.testing.assert_allclose(brightness[::-1] @ field._field["weights"][0, :, 1:], 0, atol=1e-3)
+
+
+def test_scores_are_the_cells_correlations_to_the_fourth_power():
+    filters = noise(3, *VOLUME_SHAPE)
+    field, _ = field_after(speckles(), filters)
+    lengths = np.hypot(filters[:, 0], filters[:, 1]).sum(axis=1)
+    matches = np.maximum((filters * field.volume).sum(axis=(1, 2)), 0) / lengths
+    expected = (lengths * matches**4).sum(axis=(1, 2)) / lengths.sum(axis=(1, 2))
+    np.testing.assert_allclose(field.scores, expected, rtol=1e-3)
 
 
 def test_levelled_contrast_is_a_softened_sign_of_a_band_pass():
@@ -94,16 +105,22 @@ def unshaded(values):
     return values.ravel() - shades @ np.linalg.lstsq(shades, values.ravel(), rcond=None)[0]
 
 
-@pytest.mark.parametrize(("dtype", "rows"), [(np.uint8, 16), (np.float32, 8)])
+def compare(picture, laid, level, view, warp):
+    """A pyramid whose first two levels are both `picture`."""
+    pyramid, matches = (picture, picture.astype(np.float32).ravel()), np.zeros(len(laid), np.float32)
+    levels = np.array([level], np.int64)
+    align(*pyramid, *pyramid, laid, view.view, view.table, levels, warp, matches, False, -1, 0.0)
+
+
+@pytest.mark.parametrize(("level", "rows"), [(0, 16), (1, 8)])
 @pytest.mark.parametrize("turn_rad", [0.0, 0.3])
-def test_patch_correlations_match_resampling(dtype, rows, turn_rad):
-    picture, lens = ground()[:120, :160].astype(dtype), Lens.from_fov((160, 120), 60)
-    view = Projection(lens)
-    laid = view.lay_patches(np.ones((120, 160), np.float32), 0, rows, 20)
+def test_patch_correlations_match_resampling(level, rows, turn_rad):
+    picture, lens = ground()[:120, :160].copy(), Lens.from_fov((160, 120), 60)
+    view = Projection(lens.resized((160 << level, 120 << level)))
+    laid = view.lay_patches(np.ones((120, 160), np.float32), level, rows, 20)
     cos, sin = np.cos(turn_rad), np.sin(turn_rad)
     warp = np.float32([[cos, -sin, 1 / lens.fx], [sin, cos, -2 / lens.fy], [0, 0, 1]])
-    patches.cut(picture, laid, rows)
-    patches.compare(picture, laid, rows, 0, warp, view.lens, view.table, np.zeros(128, np.float32))
+    compare(picture, laid, (level, 0, 120, 160, rows, 0, len(laid)), view, warp)
 
     spline = np.float32([1, 6, 1]) / 8
     smooth = cv2.sepFilter2D(picture.astype(np.float32), -1, spline, spline)
@@ -120,12 +137,16 @@ def test_patch_correlations_match_resampling(dtype, rows, turn_rad):
 
 
 def test_kernels_refuse_buffers_that_do_not_fit():
-    laid = np.zeros(1, patches.PATCH)
+    laid, picture = np.zeros(1, patches.PATCH), np.zeros((30, 30), np.uint8)
+    view, warp = Projection(Lens.from_fov((30, 30), 60)), np.eye(3, dtype=np.float32)
     with pytest.raises(ValueError, match="outside"):
-        patches.cut(noise(30, 30), laid, 8)
+        compare(picture, laid, (0, 0, 30, 30, 8, 0, 1), view, warp)
+    for level in ((0, 0, 40, 30, 8, 0, 1), (1, 1, 30, 30, 8, 0, 1), (0, 0, 30, 30, 8, 0, 2)):
+        with pytest.raises(ValueError, match="fit"):
+            compare(picture, laid, level, view, warp)
     with pytest.raises(ValueError, match="fit"):
         search.level_contrast(noise(30, 30), noise(30, 30), noise(20, 30))
     with pytest.raises(ValueError, match="fit"):
-        energy.accumulate(
-            noise(7, 64), 0, 8, noise(7, 4), np.arange(8), True, *energy.scratch_for(8, 8), noise(8, 14, 16)
-        )
+        volume.energies(noise(7, 60), 8, noise(7, 4), True, noise(42, 48), noise(8, 14, 16))
+    with pytest.raises(ValueError, match="fit"):
+        EnergyField((320, 240)).step(field_after(speckles())[1][-1])

@@ -6,14 +6,15 @@ a ramp of brightness. A basis response is named by its derivatives: `xxt` is twi
 
 import numpy as np
 
-from lobula_kernels.arrays import F32, I64
+from lobula_kernels.arrays import F32
 from lobula_kernels.fft import aligned_zeros
-from lobula_kernels.jit import inline, kernel
+from lobula_kernels.jit import inline
 from lobula_kernels.lanes import NATIVE, Lanes, store
 from lobula_kernels.lanes import load_native as load
 from lobula_kernels.lanes import spread_native as spread
 
 RADIUS = 3
+WINDOW = 2 * RADIUS + 1
 ORDERS = 4
 ENERGIES = 13
 """Flicker; then for 0, 45, 90 and 135 degrees from +x towards +y: motion back, edges at rest, motion along."""
@@ -24,6 +25,9 @@ SPARE = 16
 
 _SPACING = 0.72
 _LINES = 10
+# The scratch holds the lines, then the temporal filters' last few rows, which stay in the processor's cache.
+_KEPT_ROWS = 8
+SCRATCH_ROWS = _LINES + _KEPT_ROWS * ORDERS
 _HALF_ROOT = 0.5**0.5
 # Grey levels squared. Normalising would raise anything weaker from rounding noise to a full vote.
 _FAINT = 1e-3
@@ -44,25 +48,32 @@ def padded(width: int) -> int:
     return -(-width // SPARE) * SPARE
 
 
-def scratch_for(height: int, width: int) -> tuple[F32, F32]:
-    """The `planes` and `lines` that `accumulate` needs."""
-    planes = aligned_zeros((ORDERS, height * width + 2 * SPARE), np.float32)
-    return planes, aligned_zeros((_LINES, padded(width) + 2 * SPARE), np.float32)
+def lines_for(count: int, width: int) -> F32:
+    """Rows with room for a vector before and after `width` values."""
+    return aligned_zeros((count, padded(width) + 2 * SPARE), np.float32)
 
 
 @inline
-def _filter_time(frames: F32, start: int, count: int, weights: F32, planes: F32) -> None:
-    stride = planes.shape[1]
-    for at in range(0, count, NATIVE):
+def _kept(row: int, scratch: F32) -> int:
+    line: int = scratch.shape[1]
+    return (_LINES + (row & (_KEPT_ROWS - 1)) * ORDERS) * line + SPARE
+
+
+@inline
+def _filter_time(frames: tuple[F32, ...], start: int, width: int, weights: F32, scratch: F32, to: int) -> None:
+    line, last = scratch.shape[1], frames[0].size - NATIVE
+    for col in range(0, width, NATIVE):
+        at = min(start + col, last)
         zeroth = first = second = third = spread(0)
-        for slot in range(frames.shape[0]):
-            value = load(frames, slot * frames.shape[1] + start + at)
-            zeroth, first = zeroth + value * weights[slot, 0], first + value * weights[slot, 1]
-            second, third = second + value * weights[slot, 2], third + value * weights[slot, 3]
-        store(planes, at, zeroth)
-        store(planes, stride + at, first)
-        store(planes, 2 * stride + at, second)
-        store(planes, 3 * stride + at, third)
+        for age in range(WINDOW):
+            value = load(frames[age], at)
+            zeroth, first = zeroth + value * weights[age, 0], first + value * weights[age, 1]
+            second, third = second + value * weights[age, 2], third + value * weights[age, 3]
+        at += to - start
+        store(scratch, at, zeroth)
+        store(scratch, line + at, first)
+        store(scratch, 2 * line + at, second)
+        store(scratch, 3 * line + at, third)
 
 
 @inline
@@ -80,20 +91,23 @@ def _derivatives(array: F32, at: int, steps: tuple[int, ...]) -> tuple[Lanes, La
 
 
 @inline
-def _filter_down(planes: F32, row: int, height: int, width: int, lines: F32) -> None:
+def _filter_down(row: int, height: int, width: int, lines: F32) -> None:
     """Lines 0 to 9 get the plain row, y, yy, yyy, t, yt, yyt, tt, ytt and ttt. Edges are repeated."""
-    up, down = row, height - 1 - row
+    line, here, last = lines.shape[1], _kept(row, lines), height - 1
     steps = (
-        *(-min(3, up) * width, -min(2, up) * width, -min(1, up) * width),
-        *(min(1, down) * width, min(2, down) * width, min(3, down) * width),
+        _kept(max(row - 3, 0), lines) - here,
+        _kept(max(row - 2, 0), lines) - here,
+        _kept(max(row - 1, 0), lines) - here,
+        _kept(min(row + 1, last), lines) - here,
+        _kept(min(row + 2, last), lines) - here,
+        _kept(min(row + 3, last), lines) - here,
     )
-    plane, line = planes.shape[1], lines.shape[1]
     for col in range(0, width, NATIVE):
-        at, to = row * width + col, SPARE + col
-        plain, y, yy, yyy = _derivatives(planes, at, steps)
-        t, yt, yyt, _ = _derivatives(planes, plane + at, steps)
-        tt, ytt, _, _ = _derivatives(planes, 2 * plane + at, steps)
-        ttt = _derivatives(planes, 3 * plane + at, steps)[0]
+        at, to = here + col, SPARE + col
+        plain, y, yy, yyy = _derivatives(lines, at, steps)
+        t, yt, yyt, _ = _derivatives(lines, line + at, steps)
+        tt, ytt, _, _ = _derivatives(lines, 2 * line + at, steps)
+        ttt = _derivatives(lines, 3 * line + at, steps)[0]
         for index, value in enumerate((plain, y, yy, yyy, t, yt, yyt, tt, ytt, ttt)):
             store(lines, index * line + to, value)
     for index in range(_LINES):
@@ -140,50 +154,34 @@ def _energies(lines: F32, at: int) -> tuple[Lanes, ...]:
     )
 
 
-@kernel("void(f4[:, ::1], i8, i8, f4[:, ::1], i8[::1], b1, f4[:, ::1], f4[:, ::1], f4[:, :, ::1])")
-def accumulate(
-    frames: F32,
-    start: int,
-    width: int,
-    weights: F32,
-    bands: I64,
-    normalise: bool,
-    planes: F32,
-    lines: F32,
-    out: F32,
-) -> None:
-    """Sum the energies of each row into `out[bands[row]]`, of shape (14, padded width); -1 skips a row.
-    A band's rows must follow one another.
+@inline
+def filter_row(
+    frames: tuple[F32, ...], place: tuple[int, int, int], weights: F32, row: int, ready: int, scratch: F32
+) -> int:
+    """Filter a row in time and downwards, for `put_energies`. Rows must come in rising order.
 
-    Each row of `frames` holds a picture from `start` on, then `SPARE` more values. `weights` holds each
-    frame's share in the four temporal filters. With `normalise`, each pixel's energies add up to 1.
+    Each of the seven `frames` holds a picture at `place`: its start, height and width. `weights` is each
+    frame's share in the four temporal filters. `ready` is what the last call gave, or 0 for a new picture.
     """
-    height = bands.size
-    if (
-        not 0 <= start <= frames.shape[1] - height * width - SPARE
-        or weights.shape != (frames.shape[0], ORDERS)
-        or planes.shape != (ORDERS, height * width + 2 * SPARE)
-        or out.shape[1:] != (CHANNELS, (width + SPARE - 1) // SPARE * SPARE)
-        or lines.shape != (_LINES, out.shape[2] + 2 * SPARE)
-    ):
-        raise ValueError("the buffers do not fit the frames")
-    _filter_time(frames, start, height * width, weights, planes)
-    stride, last_band = out.shape[2], -1
-    for row in range(height):
-        if not 0 <= bands[row] < out.shape[0]:
-            continue
-        _filter_down(planes, row, height, width, lines)
-        if bands[row] != last_band:
-            last_band = bands[row]
-            for at in range(0, CHANNELS * stride, NATIVE):
-                store(out, last_band * CHANNELS * stride + at, spread(0))
-        for col in range(0, width, NATIVE):
-            energies, summed = _energies(lines, SPARE + col), spread(0)
-            for energy in energies:
-                summed += energy
-            gain = spread(1) / (summed + _FAINT) if normalise else spread(1)
-            at = bands[row] * CHANNELS * stride + col
-            for energy in energies:
-                store(out, at, load(out, at) + energy * gain)
-                at += stride
-            store(out, at, load(out, at) + summed)
+    start, height, width = place
+    needed = min(row + RADIUS + 1, height)
+    for new in range(ready, needed):
+        _filter_time(frames, start + new * width, width, weights, scratch, _kept(new, scratch))
+    _filter_down(row, height, width, scratch)
+    return needed
+
+
+@inline
+def put_energies(scratch: F32, width: int, normalise: bool, add: bool, out: F32) -> None:
+    """Write or `add` the filtered row's channels to `out`. With `normalise`, a pixel's energies add up to 1."""
+    line = out.shape[1]
+    for col in range(0, width, NATIVE):
+        energies, summed = _energies(scratch, SPARE + col), spread(0)
+        for energy in energies:
+            summed += energy
+        gain = spread(1) / (summed + _FAINT) if normalise else spread(1)
+        at = col
+        for energy in energies:
+            store(out, at, load(out, at) + energy * gain if add else energy * gain)
+            at += line
+        store(out, at, load(out, at) + summed if add else summed)

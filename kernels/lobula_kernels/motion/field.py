@@ -1,200 +1,193 @@
-"""From summed energies to a small field of motion vectors and Wildes and Bergen's scene types."""
+"""One frame's work for the energy method: from seven frames to a field of vectors and each class's score."""
+
+from typing import Any
 
 import numpy as np
+from numba import from_dtype, types
 
-from lobula_kernels.arrays import F32, I64
+from lobula_kernels.arrays import F32, Array
 from lobula_kernels.jit import inline, kernel
-from lobula_kernels.lanes import WIDTH, load, spread, store
-from lobula_kernels.motion.energy import CHANNELS, ENERGIES, ORDERS
+from lobula_kernels.lanes import WIDTH, load, spread, store, total
+from lobula_kernels.motion.cells import FLICKER, SCENES, STATIC, commonest, rate_levels, scene_of, vector_of
+from lobula_kernels.motion.energy import (
+    CHANNELS,
+    ORDERS,
+    SCRATCH_ROWS,
+    SPARE,
+    WINDOW,
+    filter_row,
+    put_energies,
+)
 
-SCENES = ("static", "coherent", "incoherent", "flicker", "scintillation", "unstructured")
-STATIC, COHERENT, INCOHERENT, FLICKER, SCINTILLATION, UNSTRUCTURED = range(len(SCENES))
-OPPONENT_PER_PX = 0.58
-"""The opponent energy's share of all energy, for slow motion of one pixel a frame."""
+LEVELS, ROWS, COLUMNS, SLICES = 3, 6, 8, 4
+CELLS = ROWS * COLUMNS
+FIELD = np.dtype(
+    [
+        # Set by the caller.
+        ("levels", "i8", (LEVELS, 4)),  # Start in a frame, height, width, and the step from row to row.
+        ("clear", "u1", (CELLS,)),  # The cells that count.
+        ("normalise", "?"),
+        ("min_dispersion", "f8"),
+        # Set by `advance`.
+        ("weights", "f4", (WINDOW, ORDERS)),
+        ("cells", "f4", (LEVELS, CELLS, CHANNELS)),  # Each channel's mean.
+        ("ratings", "f4", (LEVELS,)),
+        ("votes", "i8", (len(SCENES),)),
+        ("vectors", "f4", (CELLS, 2)),
+        ("volume", "f4", (2, SLICES, CELLS)),  # x and y, then time from old to new.
+        ("at_rest", "f8", (SLICES,)),  # The share of the cells.
+    ],
+    align=True,
+)
+Field = Any
+FILTER_SHAPE = (2 * SLICES + 1, CELLS)
+"""A class's volume, then its length in each cell, summed over time."""
 
-# Shares of all energy that lie in the four filters for rest: of any still picture, and of white noise.
-_REST_OF_STILL, _REST_OF_NOISE = 0.72, 4 / 13
-# The opponent share of a moving texture is about this times the root of what rest has lost.
-_OPPONENT_OF_TRAVEL = 0.55
-# For stripes, the rest energies' second harmonic over their sum, with a margin that keeps the inverse finite.
-_STRIPES, _RIDGE = 0.66, 1.03
-# Opponent share at which a cell's vector has half its full length.
-_KNEE = 0.02
-# Grey levels squared a pixel. Sensor noise lies between the two, and shows no more rest on a coarser level.
-_BLANK, _FAINT = 0.005, 0.3
-_ROOT_HALF = 0.5**0.5
+# The temporal filters' answer to brightness that swings by about 4% at a third of the frame rate.
+_FLICKER = 0.012
+_FIRST_LANES = np.repeat(np.array([1, 0], np.float32), WIDTH)
 
 
-@kernel("f8(f4[:, ::1], i8, i8, i8, f4[:, ::1], f4[:, ::1])")
-def weigh(frames: F32, start: int, count: int, newest: int, taps: F32, weights: F32) -> float:
-    """Give each slot of a ring its temporal `taps` (newest first), levelled for changes of exposure.
+@inline
+def _sum(values: F32, first: int, end: int) -> float:
+    """May read up to a vector past `end`."""
+    sums = spread(0)
+    while first < end - WIDTH:
+        sums, first = sums + load(values, first), first + WIDTH
+    return total(sums + load(values, first) * load(_FIRST_LANES, WIDTH - (end - first)))
 
-    Brightness is the mean of `count` values from `start`. Gives its relative flicker, which this takes out.
-    """
-    slots = frames.shape[0]
-    if not weights.shape == taps.shape == (slots, ORDERS) or not 0 <= start <= frames.shape[1] - count:
-        raise ValueError("the buffers do not fit the frames")
+
+@inline
+def _weigh(frames: tuple[F32, ...], field: Field, taps: F32) -> float:
+    """Level the `taps` for changes of exposure. Gives the relative flicker, which this takes out."""
+    start, count = field.levels[-1, 0], field.levels[-1, 1] * field.levels[-1, 2] // WIDTH * WIDTH
     usual = second = third = 0.0
-    for age in range(slots):
-        slot = (newest - age) % slots
-        mean = frames[slot, start : start + count].sum() / count + 1
-        usual, second, third = (
-            usual + mean * taps[age, 0],
-            second + mean * taps[age, 2],
-            third + mean * taps[age, 3],
-        )
+    for age in range(WINDOW):
+        mean = _sum(frames[age], start, start + count) / count + 1
+        usual += mean * taps[age, 0]
+        second, third = second + mean * taps[age, 2], third + mean * taps[age, 3]
         for order in range(ORDERS):
-            weights[slot, order] = taps[age, order] / mean
-    for slot in range(slots):
+            field.weights[age, order] = taps[age, order] / mean
+    for age in range(WINDOW):
         for order in range(ORDERS):
-            weights[slot, order] *= usual
-    return float(np.hypot(second, third) / usual)
-
-
-@kernel("void(f4[:, :, ::1], i8, f4[:, :, ::1])")
-def pool(bands: F32, width: int, cells: F32) -> None:
-    """Sum the first `width` columns of (rows, channels, columns) into `cells` of (rows, cells, channels)."""
-    rows, across, channels = cells.shape
-    if bands.shape[:2] != (rows, channels) or width > bands.shape[2]:
-        raise ValueError("the cells do not fit the bands")
-    for row in range(rows):
-        for cell in range(across):
-            first, last = np.uint64(cell * width // across), np.uint64((cell + 1) * width // across)
-            for channel in range(channels):
-                summed = np.float32(0)
-                for col in range(first, last):
-                    summed += bands[row, channel, col]
-                cells[row, cell, channel] = summed
+            field.weights[age, order] *= usual
+    return float(np.sqrt(second * second + third * third) / usual)
 
 
 @inline
-def _shares(cells: F32, level: int, cell: int) -> tuple[complex, complex, float, float]:
-    """Of all energy: the opponent vector, rest's second harmonic in direction, rest, and flicker."""
-    e = cells[level, cell]
-    rest = e[2] + e[5] + e[8] + e[11]
-    unit = 1 / (e[0] + e[1] + e[3] + e[4] + e[6] + e[7] + e[9] + e[10] + e[12] + rest + 1e-12)
-    falling, rising = (e[6] - e[4]) * _ROOT_HALF, (e[12] - e[10]) * _ROOT_HALF
-    opponent = complex((e[3] - e[1] + falling - rising) * unit, (e[9] - e[7] + falling + rising) * unit)
-    return opponent, complex((e[2] - e[8]) * unit, (e[5] - e[11]) * unit), rest * unit, e[0] * unit
+def _pool(frames: tuple[F32, ...], field: Field, level: int, turn: int, scratch: F32, sums: F32) -> None:
+    """Average one level's energies over each cell. Which rows stand for a cell moves on with `turn`."""
+    start, height, width, step = field.levels[level]
+    ready, row, line = 0, turn % step, sums.shape[1]
+    for band in range(ROWS):
+        for channel in range(CHANNELS):
+            for col in range(0, width + WIDTH, WIDTH):
+                store(sums, channel * line + col, spread(0))
+        rows = 0
+        while row * ROWS < (band + 1) * height:
+            ready = filter_row(frames, (start, height, width), field.weights, row, ready, scratch)
+            put_energies(scratch, width, field.normalise, True, sums)
+            row, rows = row + step, rows + 1
+        for cell in range(COLUMNS):
+            first, end = cell * width // COLUMNS, (cell + 1) * width // COLUMNS
+            share = np.float32(1 / max(rows * (end - first), 1))
+            for channel in range(CHANNELS):
+                mean = share * _sum(sums, channel * line + first, channel * line + end)
+                field.cells[level, band * COLUMNS + cell, channel] = mean
 
 
 @inline
-def _length(vector: complex) -> float:
-    return float(np.sqrt(vector.real * vector.real + vector.imag * vector.imag))
+def _describe(field: Field, quiet: float) -> float:
+    """Give each cell its vector and count the scene types. Gives the share of cells at rest."""
+    level, count = rate_levels(field.cells, field.clear, field.ratings), 0
+    for scene in range(field.votes.size):
+        field.votes[scene] = 0
+    for cell in range(CELLS):
+        if field.clear[cell]:
+            vector = vector_of(field.cells, level, cell, field.ratings, field.min_dispersion, field.normalise)
+            field.vectors[cell, 0], field.vectors[cell, 1] = vector.real, vector.imag
+            field.votes[scene_of(field.cells, level, cell, quiet)] += 1
+            count += 1
+    return float(field.votes[STATIC] / count)
 
 
 @inline
-def _rate_levels(cells: F32, clear: I64, ratings: F32) -> int:
-    """How much direction each level shows over most of the view. Finer ones smear a mover less."""
-    best = 0
-    for level in range(cells.shape[0]):
-        roots = 0.0
-        for cell in clear:
-            roots += np.sqrt(_length(_shares(cells, level, cell)[0]))
-        ratings[level] = (roots / clear.size) ** 4 * 0.5**level + 1e-12
-        if ratings[level] > ratings[best]:
-            best = level
-    return best
+def _push(field: Field, at_rest: float, afresh: bool) -> float:
+    """Make the vectors the newest slice, or if `afresh` all of them. Gives the mean share at rest."""
+    mean = 0.0
+    for time in range(SLICES):
+        new = afresh or time == SLICES - 1
+        field.at_rest[time] = at_rest if new else field.at_rest[time + 1]
+        mean += field.at_rest[time] / SLICES
+        for axis in range(2):
+            for cell in range(CELLS):
+                field.volume[axis, time, cell] = (
+                    field.vectors[cell, axis] if new else field.volume[axis, time + 1, cell]
+                )
+    return mean
 
 
 @inline
-def _direction(cells: F32, cell: int, ratings: F32) -> complex:
-    """The levels' opponent vectors, averaged and turned from across the grain to the true motion."""
-    opponent, grain, rest, weights = 0j, 0j, 1e-20, 0.0
-    for level in range(cells.shape[0]):
-        level_opponent, level_grain, level_rest, _ = _shares(cells, level, cell)
-        weight = ratings[level]
-        opponent, grain = opponent + weight * level_opponent, grain + weight * level_grain
-        rest, weights = rest + weight * level_rest, weights + weight
-    grain *= 1 / (_RIDGE * max(_STRIPES * rest, _length(grain)))
-    vector = (opponent - grain * opponent.conjugate()) * (1 / (weights * (1 - _length(grain) ** 2)))
-    return vector * (1 / (_length(vector) + _KNEE))
+def _score(volume: F32, filters: F32, index: int) -> float:
+    """Correlate a volume with one class's pair of filters, from 0 to 1.
+
+    A cell's part in the correlation is raised to the fourth power before the sum, so that a mover loses its
+    cells' votes but cannot bend the direction.
+    """
+    votes, weights = np.float32(0), np.float32(1e-9)
+    for cell in range(CELLS):
+        product, length = np.float32(0), filters[index, 2 * SLICES, cell]
+        for time in range(SLICES):
+            product += volume[0, time, cell] * filters[index, time, cell]
+            product += volume[1, time, cell] * filters[index, SLICES + time, cell]
+        match = max(product, np.float32(0)) / (length + np.float32(1e-9))
+        votes, weights = votes + length * (match * match) * (match * match), weights + length
+    return float(votes / weights)
 
 
-@inline
-def _scene(cells: F32, level: int, cell: int, pixels: float, quiet: float) -> int:
-    summed = cells[0, cell, ENERGIES] / pixels
-    if summed < _BLANK or (
-        summed < _FAINT and _shares(cells, cells.shape[0] - 1, cell)[2] < 1.5 * _REST_OF_NOISE
-    ):
-        return UNSTRUCTURED
-    opponent, _, rest, flicker = _shares(cells, level, cell)
-    # Noise on bland ground takes from rest as motion does, but less so one level up.
-    calm = rest > 0.6 or _shares(cells, min(level + 1, cells.shape[0] - 1), cell)[2] > 0.67
-    if calm and _length(opponent) * 2**level < quiet:
-        return STATIC
-    if calm or _length(opponent) > 0.55 * _OPPONENT_OF_TRAVEL * np.sqrt(_REST_OF_STILL - rest):
-        return COHERENT
-    if flicker > 0.3 * (1 - rest - flicker):
-        return FLICKER
-    return SCINTILLATION if rest < 1.1 * _REST_OF_NOISE else INCOHERENT
+_ROWS = types.float32[:, ::1]
 
 
-@kernel("i8(f4[:, :, ::1], i8[::1], f8, f8, f8, b1, f4[::1], f4[:, ::1], i8[::1])")
-def describe(
-    cells: F32,
-    clear: I64,
-    pixels: float,
+@kernel(
+    types.Tuple((types.int64, types.float64))(
+        types.UniTuple(types.float32[::1], WINDOW),
+        _ROWS,
+        types.float64,
+        types.int64,
+        from_dtype(FIELD)[::1],
+        _ROWS,
+        types.float32[:, :, ::1],
+        types.float32[::1],
+    )
+)
+def advance(
+    frames: tuple[F32, ...],
+    taps: F32,
     quiet: float,
-    min_dispersion: float,
-    unit: bool,
-    ratings: F32,
-    vectors: F32,
-    votes: I64,
-) -> int:
-    """Fill `vectors` (x and y, cells) and count the cells of each scene type; gives the level relied on.
+    turn: int,
+    fields: Array,
+    scratch: F32,
+    filters: F32,
+    scores: F32,
+) -> tuple[int, float]:
+    """Add a slice to the one field in `fields` and fill `scores`. Gives the scene type and the share at rest.
 
-    `cells` is (levels, cells, channels), the first level's each a sum over `pixels`; only those in `clear`
-    count. A cell is static under an opponent share of `quiet`. Vectors have about `unit` length, or else the
-    published one, which is the temporal energy.
+    `taps` are the temporal filters for each of the `frames`, and `turn` counts the slices since a fresh start.
+    A cell is static under an opponent share of `quiet`. `scratch` has a row more for each channel.
     """
-    levels, count, channels = cells.shape
-    if (
-        channels != CHANNELS
-        or vectors.shape != (2, count)
-        or ratings.size != levels
-        or votes.size != len(SCENES)
-    ):
-        raise ValueError("the buffers do not fit the cells")
-    for cell in clear:
-        if not 0 <= cell < count:
-            raise ValueError("no such cell")
-    level = _rate_levels(cells, clear, ratings)
-    for scene in range(votes.size):
-        votes[scene] = 0
-    for cell in clear:
-        opponent, _, rest, flicker = _shares(cells, level, cell)
-        length = _length(opponent) + 1e-12
-        if length < min_dispersion * (1 - rest - flicker):
-            vector = 0j
-        else:
-            vector = _direction(cells, cell, ratings) if unit else opponent * (cells[level, cell, 0] / length)
-        vectors[0, cell], vectors[1, cell] = vector.real, vector.imag
-        votes[_scene(cells, level, cell, pixels, quiet)] += 1
-    return level
-
-
-@kernel("void(f4[:, ::1], f4[:, :, ::1], f4[:, ::1], f4[::1], f4[::1])")
-def vote(volume: F32, filters: F32, lengths: F32, products: F32, scores: F32) -> None:
-    """Correlate a volume (x and y by time, cells) with each class's pair of filters, from 0 to 1.
-
-    `lengths` is each filter's length in each cell, summed over time. A cell's part in the correlation is raised
-    to the fourth power before the sum, so that a mover loses its cells' votes but cannot bend the direction.
-    """
-    classes, slices, count = filters.shape
-    if volume.shape != (slices, count) or lengths.shape != (scores.size, products.size):
-        raise ValueError("the filters do not fit the volume")
-    if lengths.shape != (classes, count) or count % WIDTH:
-        raise ValueError("the lengths do not fit the filters")
-    for index in range(classes):
-        for cell in range(0, count, WIDTH):
-            product = spread(0)
-            for at in range(cell, volume.size, count):
-                product += load(volume, at) * load(filters, index * volume.size + at)
-            store(products, cell, product)
-        votes, weights = np.float32(0), np.float32(1e-9)
-        for cell in range(count):
-            match = max(products[cell], np.float32(0)) / (lengths[index, cell] + np.float32(1e-9))
-            votes += lengths[index, cell] * (match * match) * (match * match)
-            weights += lengths[index, cell]
-        scores[index] = votes / weights
+    field = fields[0]
+    fits = taps.shape == (WINDOW, ORDERS) and scratch.shape[0] == SCRATCH_ROWS + CHANNELS
+    for level in range(LEVELS):
+        start, height, width, step = field.levels[level]
+        fits &= start >= 0 and step > 0 and 0 < width <= scratch.shape[1] - 2 * SPARE
+        for frame in frames:
+            fits &= frame.size == frames[0].size >= max(start + height * width, SPARE)
+    if not fits or filters.shape != (scores.size, *FILTER_SHAPE):
+        raise ValueError("the buffers do not fit the frames")
+    flicker = _weigh(frames, field, taps)
+    for level in range(LEVELS):
+        _pool(frames, field, level, turn, scratch, scratch[SCRATCH_ROWS:])
+    at_rest = _push(field, _describe(field, quiet), turn == 0)
+    for index in range(scores.size):
+        scores[index] = _score(field.volume, filters, index)
+    return FLICKER if flicker > _FLICKER else commonest(field.votes), at_rest

@@ -7,11 +7,10 @@ from numba import types
 
 from lobula_kernels.arrays import F32, Array
 from lobula_kernels.jit import inline, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store, total
+from lobula_kernels.lanes import WIDTH, Lanes, load, spread, total
 from lobula_kernels.motion.least_squares import (
     FLOOR_PX,
     FULL_VOTE_MATCH,
-    MATRIX,
     NOISE_IN_SLOPES,
     ONE,
     OUTLIER_VARIANCES,
@@ -19,16 +18,12 @@ from lobula_kernels.motion.least_squares import (
     SIDE,
     STEP,
     TWO,
-    VECTOR,
-    WORK_SHAPE,
     ZERO,
     add,
-    appraise,
     clear,
     factor,
     inverse,
     solve,
-    variance,
     weakest,
 )
 from lobula_kernels.motion.patches import PARAMETERS, PATCHES, f32
@@ -117,7 +112,7 @@ def generators() -> F32:
 
 
 @inline
-def _support(patches: Array, matches: F32) -> tuple[float, float]:
+def support(patches: Array, matches: F32) -> tuple[float, float]:
     """The share of the patches in view that match, and how far their weakest direction clears the noise."""
     votes = seen = flat = xx = xy = yy = noise = ZERO
     for index, patch in enumerate(patches):
@@ -133,30 +128,24 @@ def _support(patches: Array, matches: F32) -> tuple[float, float]:
     return votes / in_view, weakest(xx, xy, yy) / max(noise, 1e-9)
 
 
-@kernel(types.UniTuple(REAL, 4)(PATCHES, types.int64, MATRIX, REAL, REAL, REAL, types.boolean, MATRIX, VECTOR))
+@inline
 def improve(
     patches: Array,
-    rows: int,
+    usual: float,
     warp: F32,
     focal_px: float,
     slack_px: float,
     tilt_px: float,
     rough: bool,
     work: F32,
-    matches: F32,
-) -> tuple[float, float, float, float]:
-    """One robust Gauss-Newton step on `warp` from compared patches; `matches` gets each one's correlation.
+) -> float:
+    """One robust Gauss-Newton step on `warp` from appraised patches. Gives its size in the level's pixels.
 
     `slack_px` is how far off `warp` may be, and `tilt_px` how much tilt the shift may be hiding. A `rough` step
     is for while movers may not yet stand out: it keeps the model stiff, and lets no patch count for more than
-    a usual one. Gives the support and the aperture before the step, then the step's size and the standard
-    error of the shift, in the level's pixels.
+    one of the `usual` variance. The step in `work` must be zero.
     """
-    if work.shape != WORK_SHAPE or warp.shape != (3, 3) or matches.size < patches.size:
-        raise ValueError("the buffers do not fit the patches")
-    usual = appraise(patches, rows)
     step, slack = spread(0), slack_px * slack_px / 2
-    store(work, STEP * WIDTH, step)
     for round_ in range(3):
         least = 2 * usual if rough and round_ < 2 else 0.0
         slack = _gather(patches, step, max(slack, least, FLOOR_PX * FLOOR_PX), work)
@@ -165,17 +154,14 @@ def improve(
         solve(work, SIDE, STEP)
         step = load(work, STEP * WIDTH)
     _compose(warp, work, focal_px)
-    support, aperture = _support(patches, matches)
-    moved = math.sqrt(total(step * step * load(_REACH, 0)))
-    return support, aperture, moved, math.sqrt(variance(work, 0) + variance(work, 1))
+    return math.sqrt(total(step * step * load(_REACH, 0)))
 
 
-@kernel(types.UniTuple(REAL, 2)(PATCHES, types.int64, types.boolean[::1]))
-def dissent(patches: Array, rows: int, chosen: Array) -> tuple[float, float]:
-    """How far the chosen of the compared patches would go on by themselves, and the standard error of that."""
+@kernel(types.UniTuple(REAL, 2)(PATCHES, types.boolean[::1]))
+def dissent(patches: Array, chosen: Array) -> tuple[float, float]:
+    """How far the chosen of the appraised patches would go on by themselves, and the standard error of that."""
     if chosen.size < patches.size:
         raise ValueError("the buffers do not fit the patches")
-    appraise(patches, rows)
     sum_xx = sum_yy = f32(1e-3)
     sum_xy = pull_x = pull_y = ZERO
     for index, patch in enumerate(patches):

@@ -20,7 +20,6 @@ from lobula_kernels.motion.least_squares import (
     WORK_SHAPE,
     ZERO,
     add,
-    appraise,
     clear,
     factor,
     inverse,
@@ -35,10 +34,9 @@ _MAX_ROUNDS = 8
 _OPTIMISM = 1.5
 
 
-@kernel(types.void(PATCHES, types.int64))
-def release(patches: Array, rows: int) -> None:
-    """Let each compared patch move towards its own best shift, off the plane that the warp describes."""
-    appraise(patches, rows)
+@kernel(types.void(PATCHES))
+def release(patches: Array) -> None:
+    """Let each appraised patch move towards its own best shift, off the plane that the warp describes."""
     for patch in patches:
         if patch.seen:
             patch.offset_x += min(max(patch.shift_x, -ONE), ONE)
@@ -149,17 +147,17 @@ def _choose_twin(work: F32) -> tuple[float, float, float]:
     return share * gaps[0], share * gaps[1], share * gaps[2]
 
 
-@kernel(types.UniTuple(types.float64, 6)(PATCHES, types.int64, MATRIX, REAL, MATRIX, MATRIX))
-def rotation(patches: Array, rows: int, warp: F32, focal_px: float, work: F32, field: F32) -> tuple[float, ...]:
+@kernel(types.UniTuple(types.float64, 6)(PATCHES, MATRIX, REAL, MATRIX, MATRIX))
+def rotation(patches: Array, warp: F32, focal_px: float, work: F32, field: F32) -> tuple[float, ...]:
     """The camera's rotation about its x, y and z, then the three standard errors, all in radians.
 
-    These are Franz and Krapp's wide-field filters (Elliott 2017, appendix B) on patches just compared under
-    `warp`. On less than a full sphere the filters overlap, so they are solved together with those for travel.
+    These are Franz and Krapp's wide-field filters (Elliott 2017, appendix B) on patches that were compared
+    before the last step to `warp`, which `work` still holds. On less than a full sphere the filters overlap, so
+    they are solved together with those for travel.
     """
     if work.shape != WORK_SHAPE or warp.shape != (3, 3) or field.shape != (2, PARAMETERS):
         raise ValueError("the buffers do not fit the patches")
-    appraise(patches, rows)
-    velocity = _velocity(warp, focal_px, work)
+    velocity = _velocity(warp, focal_px, work) - load(work, STEP * WIDTH)
     # Where the view cannot tell tilt from travel, either may be the whole of the flow.
     usual_px = 2 * math.sqrt(total(velocity * velocity)) + 0.1
     store(work, STEP * WIDTH, spread(0))

@@ -2,52 +2,30 @@
 
 import cmath
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-
-import numpy as np
 
 from lobula_kernels.arrays import U8
 from lobula_kernels.motion.search import identical
 from lobula_models.camera import Lens
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame, Size
-from lobula_models.motion.alignment import MIN_SUPPORT, Aligner, Match
+from lobula_models.motion.alignment import Aligner, Match
+from lobula_models.motion.candidates import Candidates, Motion, Yardstick
 from lobula_models.motion.geometry import clear_share, coarse_level
-from lobula_models.motion.labels import rms_radius_px
-from lobula_models.motion.search import MAX_LOG_SCALE, MAX_SHIFT_SHARE, MAX_TURN_RAD, CoarseSearch
+from lobula_models.motion.objections import Objections
+from lobula_models.motion.search import CoarseSearch
 
 # Without a lens the fit needs only some focal length, to keep its parameters of like size.
 _NOMINAL_FOV_DEG = 60.0
-# Chance seldom gives a peak of the coarse search this high. Lower ones wait until all else has failed.
-_CLEAR_PEAK, _FAINT_PEAK = 5.0, 4.0
-_RIVAL_PEAK = 0.6
-_TURN_GUESSES, _FAINT_GUESSES, _MAX_GUESSES = 3, 3, 8
-# Support that ends the search. The vehicle's own shadow and legs can lend much to no motion at all.
-_ENOUGH, _ENOUGH_AT_REST, _MIN_SUPPORT_AT_REST = 0.6, 0.85, 0.65
-# The lead a match needs over a rival, and where something other than the ground's motion may favour it.
-_MIN_LEAD, _CLEAR_LEAD = 0.15, 0.5
-# A rival's support over the best match's.
-_SHADED_REPEAT, _NEAR_REPEAT, _FULL_REPEAT = 0.6, 0.8, 0.95
-# Frames between looks for a fine pattern, while nothing hints at one.
-_CHECK_EVERY = 8
-_MIN_APERTURE = 1.3
 _BLANK_CONTRAST = 0.2
-# These are in pixels of a picture 320 wide.
-_AT_REST_PX = 0.5
-_MAX_ERROR_PX = 0.25
-_HALF_QUALITY_PX = 0.1
-_DOUBTFUL_PX = 0.09
-_NEAR_REST_PX = 3.0
-# The more exactly part of the view stays put, as a correlation, the less the ground may differ from the fit.
-_DRAGS = ((0.9, 0.75), (0.995, 0.45))
-_SHADOW_MATCH, _MIN_SUPPORT_IN_SHADOW = 0.98, 0.9
-
-_Guess = tuple[float, complex, complex]
-"""A peak's height, its shift and its factor."""
+# In pixels of a picture 320 wide: the error that halves the quality, and the change that calls for a search.
+_HALF_QUALITY_PX, _SURPRISE_PX = 0.1, 4.0
+_MAX_PERIODS = 4
+# A motion is carried on for as many frames as it has been trusted, up to this, before the next search.
+_MAX_CARRIED = 32
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Flow:
     """Pixel p of the earlier frame became c + scale * R(rotation_rad) * (p - c) + flow_px, c the centre.
 
@@ -70,51 +48,49 @@ class TwoFrameFlow:
     """`step(frame)` gives the motion since the last frame given. `mask` is black where the view is hidden."""
 
     def __init__(self, size: Size, lens: Lens | None = None, mask: U8 | None = None) -> None:
-        self._coarse = coarse_level(size)
+        coarse = coarse_level(size)
         if lens is not None and lens.size != size:
             raise InputError(f"the lens is for pictures of {lens.size}, not {size}; use `lens.resized(size)`")
-        self._size, self._unit_px = size, max(size) / 320
-        self._radius_px = rms_radius_px(size)
-        window = clear_share(mask, size, self._coarse)
-        self._crop = window.shape
-        self._search, self._close_up = CoarseSearch(window), CoarseSearch(np.ones_like(window))
+        self._size, self._coarse, self._measure = size, coarse, Yardstick(size)
+        self._search = CoarseSearch(clear_share(mask, size, coarse))
         self._aligner = Aligner(lens or Lens.from_fov(size, _NOMINAL_FOV_DEG), mask)
+        self._candidates = Candidates(size, self._search, self._aligner)
+        self._objections = Objections(size, self._aligner, self._candidates)
         self._frames: tuple[Frame, ...] = ()
-        self._contrast = 0.0
+        self._searched = False
+        """Whether the search holds the last frame."""
+        self._blank = False
         self._best: Match | None = None
         self._best_dt_s = 0.0
-        self._found: list[Match] = []
-        self._guesses = 0
-        self._repetitive = self._repeats = self._trusted = False
-        self.checks_repeats = True
-        """Clear it to save time where a slip by one repeat of a fine pattern does no harm."""
-        self._frames_unchecked = _CHECK_EVERY
+        self._trusted_frames = self._frames_to_carry = 0
+
+    def allow_slips(self) -> None:
+        """Save time where a slip by one repeat of a fine pattern does no harm."""
+        self._objections.checks_repeats = False
 
     def step(self, frame: Frame) -> Flow:
         if frame.size != self._size:
             raise InputError(f"this frame is {frame.size} but the flow was set up for {self._size}")
         if not self._frames:
-            self._advance(frame)
+            self._frames = (frame,)
+            self._give_to_search(frame)
             return Flow(0.0, "first_frame")
         before = self._frames[-1]
         dt_s = (frame.t_ns - before.t_ns) / 1e9
-        if identical(before.gray, frame.gray):
+        if before.pyramid.flat.item(-1) == frame.pyramid.flat.item(-1) and identical(before.gray, frame.gray):
             # The first copy is kept: when the camera thaws, the motion spans the whole freeze.
-            return Flow(0.0, "blank" if self._contrast < _BLANK_CONTRAST else "frozen", dt_s)
-        self._advance(frame)
+            return Flow(0.0, "blank" if self._blank else "frozen", dt_s)
+        self._frames = before, frame
         self._aligner.begin(before, frame)
         expected = self._expected(dt_s)
-        self._look(expected)
-        self._best, self._best_dt_s = self._choose(), dt_s
-        if self._best is None:
-            self._frames_unchecked = _CHECK_EVERY
-            return Flow(0.0, "blank" if self._contrast < _BLANK_CONTRAST else "no_match", dt_s)
-        steady = (
-            self._trusted and expected is not None and self._apart_px(self._best, *expected) < self._unit_px
-        )
-        flow = self._report(self._best, dt_s, steady)
-        self._trusted = flow.reason is None
-        return flow
+        reason = None if expected and self._carry(dt_s) else self._look(expected)
+        best, self._best_dt_s = self._best, dt_s
+        if best is None:
+            return Flow(0.0, reason, dt_s)
+        quality = 0.0 if reason else 1 / (1 + (best.error_px / (_HALF_QUALITY_PX * self._measure.unit_px)) ** 2)
+        scale, rotation_rad = cmath.polar(best.factor)
+        flow_px, flow_tan = (best.shift_px.real, best.shift_px.imag), (best.warp.item(2), best.warp.item(5))
+        return Flow(quality, reason, dt_s, flow_px, rotation_rad, scale, best.error_px, flow_tan)
 
     def rotation(self) -> tuple[float, ...]:
         """Of the last step, which must have had quality: radians about x, y and z, then standard errors."""
@@ -122,193 +98,47 @@ class TwoFrameFlow:
             raise InputError("the last step found no motion; check its quality first")
         return self._aligner.rotation(self._best)
 
-    def _advance(self, frame: Frame) -> None:
-        self._frames = (*self._frames[-1:], frame)
-        self._contrast = self._search.advance(frame.levels[self._coarse])
-
-    def _expected(self, dt_s: float) -> tuple[complex, complex] | None:
-        """The shift and factor if the last motion went on."""
-        if self._best is None or dt_s > 4 * self._best_dt_s:
+    def _expected(self, dt_s: float) -> Motion | None:
+        """If the last motion went on."""
+        if self._best is None or dt_s > _MAX_PERIODS * self._best_dt_s:
             return None
         ratio = dt_s / self._best_dt_s if dt_s > 0 else 1.0
         return self._best.shift_px * ratio, self._best.factor**ratio
 
-    def _look(self, expected: tuple[complex, complex] | None) -> None:
-        """Fill `_found` with every motion that much of the view agrees with, at as little cost as will do."""
-        self._found, self._guesses, self._repetitive = [], 0, False
-        faint: list[_Guess] = []
-        for factor in self._factors(expected):
-            faint += self._try_peaks(factor)
-            if self._satisfied():
-                faint.clear()
-                break
-        if self._doubtful():
-            if expected:
-                self._try(*expected)
-            self._try(0j, 1)
-        for _, shift_px, factor in sorted(faint, key=lambda peak: -peak[0])[:_FAINT_GUESSES]:
-            self._try(shift_px, factor)
+    def _carry(self, dt_s: float) -> bool:
+        """Fit the last motion to these frames without a search, if that is due. False if it does not hold."""
+        best = self._best
+        if not self._frames_to_carry or best is None or not 0 < self._best_dt_s < 1.5 * dt_s:
+            return False
+        # Times of arrival jitter, while the camera's period does not.
+        periods = round(dt_s / self._best_dt_s)
+        shift_px, factor = best.shift_px * periods, best.factor**periods
+        self._aligner.carry(best, periods)
+        if not self._objections.is_plain(best) or self._measure.apart(best, shift_px, factor) > _SURPRISE_PX:
+            self._trusted_frames = 0
+            return False
+        self._frames_to_carry -= 1
+        self._trusted_frames += 1
+        self._searched = False
+        return True
 
-    def _try_peaks(self, factor: complex) -> list[_Guess]:
-        """Follow the clear peaks under one turn and scale, and the rivals of a match; gives those put off."""
-        faint, peaks = [], self._search.shifts(factor)
-        for rank, (x, y, height) in enumerate(peaks):
-            is_rival, satisfied = height > _RIVAL_PEAK * peaks[0][2], self._satisfied()
-            self._repetitive |= rank > 0 and is_rival
-            if satisfied and not is_rival and not (height > _FAINT_PEAK and self._doubtful()):
-                break
-            shift_px = complex(x, y) * 2**self._coarse
-            if satisfied or height > _CLEAR_PEAK:
-                self._try(shift_px, factor)
-            else:
-                faint.append((height, shift_px, factor))
-        return faint
+    def _look(self, expected: Motion | None) -> str | None:
+        """Search for the best match, and give any reason against it."""
+        before, frame = self._frames
+        if not self._searched:
+            self._give_to_search(before)
+        self._give_to_search(frame)
+        best = self._best = self._candidates.best(expected)
+        if best is None:
+            self._objections.lose_track()
+            self._trusted_frames = self._frames_to_carry = 0
+            return "blank" if self._blank else "no_match"
+        steady = self._trusted_frames > 0 and expected is not None and self._measure.apart(best, *expected) < 1
+        reason = self._objections.against(best, frame, steady)
+        self._trusted_frames = 0 if reason else self._trusted_frames + 1
+        plain = len(self._candidates.found) == 1 and self._objections.is_plain(best)
+        self._frames_to_carry = min(self._trusted_frames, _MAX_CARRIED) if plain else 0
+        return reason
 
-    def _factors(self, expected: tuple[complex, complex] | None) -> Iterator[complex]:
-        """Turns and scales to search under. One search tolerates about 3 degrees or 5%."""
-        if expected and abs(expected[1] - 1) > 0.025:
-            yield expected[1]
-        yield 1
-        yield from (factor for factor in self._search.factors(_TURN_GUESSES) if abs(factor - 1) > 0.01)
-
-    def _satisfied(self) -> bool:
-        return any(m.support > (_ENOUGH_AT_REST if self._at_rest(m) else _ENOUGH) for m in self._found)
-
-    def _doubtful(self) -> bool:
-        return all(map(self._is_loose, self._found))
-
-    def _is_loose(self, match: Match) -> bool:
-        return match.error_px > _DOUBTFUL_PX * self._unit_px
-
-    def _lead(self, one: Match, other: Match) -> float:
-        """By how well each explains the patches, and by how well the patches agree among themselves."""
-        floor_px = _DOUBTFUL_PX * self._unit_px / 2
-        tighter = max(other.error_px, floor_px) / max(one.error_px, floor_px)
-        return float(one.leads(other).mean()) + 0.1 * math.log(min(max(tighter, 0.25), 4))
-
-    def _contested(self, best: Match, rival: Match) -> bool:
-        """A fine pattern that the large shapes contradict may be the sensor's, not the ground's."""
-        # Of a pattern's repeats, the vehicle's own shadow favours the one nearest to no motion.
-        favoured = self._is_loose(best) and self._apart_px(best, 0j, 1) < _NEAR_REST_PX * self._unit_px
-        least = _CLEAR_LEAD if favoured and rival.support > _SHADED_REPEAT * best.support else _MIN_LEAD
-        return self._lead(best, rival) < least or rival.coarse_support > best.coarse_support + 0.2
-
-    def _on_lattice(self, best: Match) -> bool:
-        """Tiles that nearly repeat offer more motions than were tried, so the best of those proves little."""
-        repeats = [
-            m
-            for m in self._found
-            if m is not best
-            and min(m.support, m.coarse_support) > _FULL_REPEAT
-            and m.aperture > 2 * _MIN_APERTURE
-        ]
-        return len(repeats) > 1 and min(self._lead(best, m) for m in repeats) < _CLEAR_LEAD
-
-    def _at_rest(self, match: Match) -> bool:
-        return self._apart_px(match, 0j, 1) < _AT_REST_PX * self._unit_px
-
-    def _try(self, shift_px: complex, factor: complex) -> None:
-        if self._guesses == _MAX_GUESSES or self._is_found(shift_px, factor):
-            return
-        self._guesses += 1
-        match = self._aligner.start(shift_px, factor)
-        if self._found:
-            self._aligner.describe(match)
-            behind = max(m.coarse_support for m in self._found) - match.coarse_support
-            if behind > 0.35 or self._is_found(match.shift_px, match.factor):
-                return
-        self._aligner.finish(match)
-        if match.support > MIN_SUPPORT and not self._is_found(match.shift_px, match.factor):
-            self._found.append(match)
-
-    def _is_found(self, shift_px: complex, factor: complex) -> bool:
-        return any(self._apart_px(match, shift_px, factor) < 0.3 * 2**self._coarse for match in self._found)
-
-    def _apart_px(self, match: Match, shift_px: complex, factor: complex) -> float:
-        return abs(match.shift_px - shift_px) + abs(match.factor - factor) * self._radius_px / 2
-
-    def _choose(self) -> Match | None:
-        """The match that explains the view best. What is fixed in the picture yields to moving ground."""
-        if len(self._found) > 1:
-            moving = [m for m in self._found if not self._at_rest(m)]
-            self._found = moving + [m for m in self._found if self._at_rest(m) and not _yields(m, moving)]
-        best = None
-        for match in self._found:
-            if best is None or self._lead(match, best) > 0:
-                best = match
-        return best
-
-    def _report(self, best: Match, dt_s: float, steady: bool) -> Flow:
-        reason = self._objection(best, steady)
-        quality = 0.0 if reason else 1 / (1 + (best.error_px / (_HALF_QUALITY_PX * self._unit_px)) ** 2)
-        scale, rotation_rad = cmath.polar(best.factor)
-        flow_px, flow_tan = (best.shift_px.real, best.shift_px.imag), (best.warp.item(2), best.warp.item(5))
-        return Flow(quality, reason, dt_s, flow_px, rotation_rad, scale, best.error_px, flow_tan)
-
-    def _objection(self, best: Match, steady: bool) -> str | None:
-        spiral, shift_px = cmath.log(best.factor), max(abs(best.shift_px.real), abs(best.shift_px.imag))
-        reach_px = MAX_SHIFT_SHARE * max(self._size)
-        if max(shift_px / reach_px, abs(spiral.real) / MAX_LOG_SCALE, abs(spiral.imag) / MAX_TURN_RAD) > 1.1:
-            return "out_of_range"
-        contested = (self._contested(best, rival) for rival in self._rivals(best, steady))
-        if best.aperture < _MIN_APERTURE or any(contested) or self._on_lattice(best):
-            return "ambiguous"
-        if best.error_px > _MAX_ERROR_PX * self._unit_px:
-            return "weak_texture"
-        if best.support < _MIN_SUPPORT_AT_REST and self._at_rest(best):
-            return "fixed_pattern"
-        return self._drag(best) if self._is_loose(best) else None
-
-    def _drag(self, best: Match) -> str | None:
-        """A shadow's sharp edges can outweigh blurred ground. The fit is then loose, and the ground objects."""
-        dissent_px, fixed = self._aligner.dissent(best)
-        held = self._apart_px(best, 0j, 1) < 2 * _AT_REST_PX * self._unit_px
-        if held and fixed > _SHADOW_MATCH and best.support < _MIN_SUPPORT_IN_SHADOW:
-            return "fixed_pattern"
-        if any(fixed > least and dissent_px > most * self._unit_px for least, most in _DRAGS):
-            return "fixed_pattern" if self._at_rest(best) else "ambiguous"
-        return None
-
-    def _rivals(self, best: Match, steady: bool) -> Iterator[Match]:
-        """The other matches; then, now and again, one repeat away of a pattern too fine for the search."""
-        others = [m for m in self._found if self._apart_px(best, m.shift_px, m.factor) > self._unit_px]
-        yield from others
-        if others and self.checks_repeats:
-            yield from self._twice_as_far(best, min(others, key=lambda m: abs(m.shift_px - best.shift_px)))
-        self._frames_unchecked += 1
-        suspect = self._repetitive or best.coarse_support < best.support - 0.1
-        # A motion that carries on from a trusted one has not slipped by a repeat.
-        due = self._frames_unchecked >= _CHECK_EVERY or (not steady and (suspect or self._repeats))
-        if not (due and self.checks_repeats):
-            return
-        self._frames_unchecked, self._repeats = 0, False
-        height, width = self._crop
-        for index in range(self._coarse - 1, max(self._coarse - 3, -1), -1):
-            level = self._frames[-1].levels[index]
-            top, left = (level.shape[0] - height) // 2, (level.shape[1] - width) // 2
-            repeat = self._close_up.repeat(level[top : top + height, left : left + width].astype(np.float32))
-            if repeat is not None:
-                self._repeats = True
-                for other in self._beside(best, repeat * 2**index):
-                    yield other
-                    yield from self._twice_as_far(best, other)
-
-    def _twice_as_far(self, best: Match, rival: Match) -> Iterator[Match]:
-        """A rival that only just loses may be half of an exact repeat, as on a board of unequal squares."""
-        if rival.support > _NEAR_REPEAT * best.support:
-            offset_px = 2 * (rival.shift_px - best.shift_px)
-            # Of the two ways, the one that keeps more of the ground in view.
-            yield from self._beside(best, min(offset_px, -offset_px, key=lambda way: abs(best.shift_px + way)))
-
-    def _beside(self, best: Match, offset_px: complex) -> Iterator[Match]:
-        other = self._aligner.beside(best, offset_px)
-        # One that slides back towards the best match speaks for it.
-        if abs(other.shift_px - best.shift_px) > 0.7 * abs(offset_px):
-            yield other
-
-
-def _yields(fixed: Match, moving: list[Match]) -> bool:
-    """To a motion that more of the view supports, or that is clearly better in over a third of it."""
-    return any(
-        other.support > fixed.support + 0.05 or np.mean(other.leads(fixed) > 0.3) > 0.35 for other in moving
-    )
+    def _give_to_search(self, frame: Frame) -> None:
+        self._searched, self._blank = True, self._search.advance(frame.levels[self._coarse]) < _BLANK_CONTRAST

@@ -8,6 +8,7 @@ import numpy as np
 from lobula_kernels.arrays import F32, F64, U8, Array
 from lobula_kernels.lanes import WIDTH
 from lobula_kernels.motion import fit, patches
+from lobula_kernels.motion.align import VIEW
 from lobula_models.camera import Lens
 from lobula_models.errors import InputError
 from lobula_models.frame import Size
@@ -44,7 +45,7 @@ def clear_share(mask: U8 | None, size: Size, level: int) -> F32:
 
 
 class Projection:
-    """`lens` and `table` as the kernels take them, and the rays that motion is reported at."""
+    """`view` and `table` as the kernels take them. Motion is reported at `centre`."""
 
     def __init__(self, lens: Lens) -> None:
         self.source = lens
@@ -58,9 +59,10 @@ class Projection:
             rays = np.dstack([2 * x, 2 * y, depth if lens.fisheye else np.maximum(depth, 1e-2)])
             pixels = np.clip(np.nan_to_num(lens.pixels(rays)), -1e6, 1e6)
             self.table = (pixels @ np.array([1, 1j])).reshape(x.shape).astype(np.complex64)
-        self.lens = np.array([lens.fx, lens.fy, lens.cx, lens.cy, extent], np.float32)
         self.centre = complex(width - 1, height - 1) / 2
-        self.centre_rays = self._triads(np.array([[self.centre.real, self.centre.imag]]), width / 32)[0]
+        self.view = np.zeros(1, VIEW)
+        self.view["lens"] = lens.fx, lens.fy, lens.cx, lens.cy, extent
+        self.view["centre_rays"] = self._triads(np.array([[self.centre.real, self.centre.imag]]), width / 32)
 
     def _triads(self, points_px: F64, step_px: float) -> F32:
         steps = np.array([(0, 0), (step_px, 0), (0, step_px)])

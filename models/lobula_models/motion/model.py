@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from lobula_kernels.arrays import F32, F64, Array
-from lobula_kernels.motion.field import vote
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.mach import mach
-from lobula_models.motion.field import COLUMNS, ROWS, VOLUME_SHAPE
+from lobula_models.motion.field import VOLUME_SHAPE, EnergyField
 from lobula_models.motion.labels import STILL, TRAVEL, UNKNOWN, UNKNOWN_CAMERA
 from lobula_models.store import SHIPPED, load_model, save_model
 
@@ -108,29 +107,24 @@ def _components(filters: Array, volume: F32) -> Array:
 
 
 class Classifier:
-    """`clear` marks the cells that count."""
+    """Names the motion that `field` last saw."""
 
-    def __init__(self, model: MotionModel, clear: Array, both_components: bool = False) -> None:
-        self._model, self._both_components = model, both_components
-        self._filters = np.ascontiguousarray(model.filters * clear, np.float32)
-        count, cells = len(model.labels), ROWS * COLUMNS
-        self._slices = self._filters.reshape(count, -1, cells)
-        self._lengths = np.hypot(self._filters[:, 0], self._filters[:, 1]).sum(axis=1).reshape(count, cells)
-        self._products, self._scores = np.zeros(cells, np.float32), np.zeros(count, np.float32)
+    def __init__(self, model: MotionModel, field: EnergyField, both_components: bool = False) -> None:
+        self._model, self._field, self._both_components = model, field, both_components
+        self._filters = np.asarray(model.filters * field.clear, np.float32)
         self._labels = (*model.labels, STILL)
+        field.score_with(self._filters)
 
-    def classify(self, volume: F32, still_share: float) -> tuple[str, float]:
+    def classify(self) -> tuple[str, float]:
         """The label, and a confidence that grows with its score and with its lead over the next."""
         if self._both_components:
-            parts = _components(self._filters, volume)
+            parts = _components(self._filters, self._field.volume)
             scores = np.where((parts >= self._model.thresholds).all(axis=1), parts.sum(axis=1), 0).tolist()
         else:
-            vote(volume.reshape(-1, ROWS * COLUMNS), self._slices, self._lengths, self._products, self._scores)
-            scores = self._scores.tolist()
-        scores.append(_STILL_WEIGHT * still_share)
+            scores = self._field.scores.tolist()
+        scores.append(_STILL_WEIGHT * self._field.still_share)
         second, best = sorted(scores)[-2:]
         if best < _MIN_SCORE:
             return UNKNOWN, 0.0
-        return self._labels[scores.index(best)], min(best / _FULL_SCORE, 1.0) * min(
-            2 * (1 - second / best), 1.0
-        )
+        confidence = min(best / _FULL_SCORE, 1.0) * min(2 * (1 - second / best), 1.0)
+        return self._labels[scores.index(best)], confidence

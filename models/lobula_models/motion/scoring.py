@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from lobula_kernels.motion.energy import WINDOW
 from lobula_models.frame import Size
 from lobula_models.motion.labels import LABELS, UNKNOWN
 from lobula_models.motion.result import MotionResult
 from lobula_models.motion.stage import MotionStage
 from lobula_models.motion.training import Clip
-from lobula_models.motion.volumes import WINDOW_FRAMES
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def outcomes(clips: Iterable[Clip], make_stage: Callable[[Size], MotionStage]) -
         for frame in clip.frames():
             stage = stage or make_stage(frame.size)
             result = stage.step(frame)
-            if frame.index >= WINDOW_FRAMES - 1:
+            if frame.index >= WINDOW - 1:
                 yield Outcome(clip.name, frame.index, clip.label, result)
 
 

@@ -54,14 +54,15 @@ class MotionStage:
         self._flow = TwoFrameFlow(size, camera.lens, mask)
         self._field = EnergyField(size, settings, mask)
         model = MotionModel.load(settings.model).mounted(camera)
-        self._classifier = Classifier(model, self._field.clear, settings.both_components)
+        self._classifier = Classifier(model, self._field, settings.both_components)
         self._labeller = Labeller(size, camera, settings)
         self._steady = SteadyLabeller(self._labeller)
         self._lost_frames = 0
 
     def serve_tracks_only(self) -> None:
         """For a tracker's registration, never for an autopilot: no energies and no look for fine repeats."""
-        self.flow_only, self._flow.checks_repeats = True, False
+        self.flow_only = True
+        self._flow.allow_slips()
 
     def step(self, frame: Frame) -> MotionResult:
         flow = self._flow.step(frame)
@@ -100,9 +101,8 @@ class MotionStage:
         field = self._field
         if self.flow_only or not field.step(frame):
             return _no_energy(frame)
-        label, confidence = self._classifier.classify(field.volume, field.still_share)
-        vectors = field.vectors.transpose(1, 2, 0).copy()
-        return EnergyResult(label, confidence, field.t_ns, field.scene, vectors)
+        label, confidence = self._classifier.classify()
+        return EnergyResult(label, confidence, field.t_ns, field.scene, field.vectors.copy())
 
     def _scene_trust(self, flow: Flow, energy: EnergyResult) -> float:
         if energy.scene not in _SCENE_TRUST:

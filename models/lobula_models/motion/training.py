@@ -8,17 +8,18 @@ from itertools import islice
 import numpy as np
 
 from lobula_kernels.arrays import F32, U8
+from lobula_kernels.motion.energy import WINDOW
+from lobula_kernels.motion.field import SLICES
 from lobula_models.camera import Camera
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame, FrameMaker, size_of
-from lobula_models.motion.field import SLICES, EnergyField
+from lobula_models.motion.field import EnergyField
 from lobula_models.motion.labels import LABELS, STILL, UNKNOWN_CAMERA
 from lobula_models.motion.model import MotionModel
-from lobula_models.motion.volumes import WINDOW_FRAMES
 from lobula_models.sim.manoeuvres import labelled_flights, procedural_grounds
 from lobula_models.sim.world import Texture
 
-CLIP_FRAMES = WINDOW_FRAMES + SLICES - 1
+CLIP_FRAMES = WINDOW + SLICES - 1
 """The fewest frames that fill a volume."""
 MAX_VOLUMES_A_CLIP = 500
 MAX_GROUNDS = 64

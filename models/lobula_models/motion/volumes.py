@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lobula_kernels.arrays import C64, F32
-from lobula_kernels.motion import energy
+from lobula_kernels.motion import energy, volume
 from lobula_models.errors import InputError
 
-WINDOW_FRAMES = 2 * energy.RADIUS + 1
 ENERGY_NAMES = (
     "flicker",
     *("left", "vertical_edges", "right"),
@@ -81,13 +80,10 @@ def energy_volumes(frames: ArrayLike, normalise: bool = False) -> EnergyVolumes:
     count, height, width = stack.shape
     flat = np.zeros((count, height * width + energy.SPARE), np.float32)
     flat[:, : height * width] = stack.reshape(count, -1)
-    weights, rows = np.ascontiguousarray(energy.derivative_taps().T), np.arange(height, dtype=np.int64)
-    out = np.empty((count - WINDOW_FRAMES + 1, height, energy.CHANNELS, energy.padded(width)), np.float32)
-    scratch = energy.scratch_for(height, width)
+    weights, scratch = energy.derivative_taps().T.copy(), energy.lines_for(energy.SCRATCH_ROWS, width)
+    out = np.empty((count - energy.WINDOW + 1, height, energy.CHANNELS, energy.padded(width)), np.float32)
     for first, into in enumerate(out):
-        energy.accumulate(
-            flat[first : first + WINDOW_FRAMES], 0, width, weights, rows, normalise, *scratch, into
-        )
+        volume.energies(flat[first : first + energy.WINDOW], width, weights, normalise, scratch, into)
     return EnergyVolumes(out.transpose(0, 2, 1, 3)[:, : energy.ENERGIES, :, :width])
 
 
@@ -96,9 +92,9 @@ def _checked(frames: ArrayLike) -> F32:
         stack = np.asarray(frames)
     except ValueError:
         raise InputError("the frames differ in size; give frames of one size") from None
-    if stack.ndim != 3 or len(stack) < WINDOW_FRAMES or not stack.size or stack.dtype.kind not in "uif":
+    if stack.ndim != 3 or len(stack) < energy.WINDOW or not stack.size or stack.dtype.kind not in "uif":
         raise InputError(
-            f"energies need grey frames of shape (time, height, width), {WINDOW_FRAMES} or more, "
+            f"energies need grey frames of shape (time, height, width), {energy.WINDOW} or more, "
             f"not {stack.dtype} of shape {stack.shape}"
         )
     if stack.size > MAX_VOXELS:
