@@ -166,10 +166,16 @@ def test_every_check_runs_and_every_complaint_has_a_remedy(tmp_path):
 def test_beside_a_daemon_it_asks_the_daemon(tmp_path):
     endpoint = free_endpoint()
     options = ["--size", "160x120", "--fps", 10, "--budget-ms", 5000, "--publish", endpoint]
+    options += ["--fov", 60, "--mount", 90]
     with started("run", "sim:", "--realtime", "--loop", *options), Subscriber(endpoint=endpoint) as subscriber:
         wait_for(subscriber, lambda fields: fields.get("state") == "ok")
         status, found = doctor(tmp_path, endpoint, "/dev/video999", "--only", "camera,budget")
+        mountings = [
+            doctor(tmp_path, endpoint, "--only", "calibration", *given)[1]["calibration"]["verdict"]
+            for given in ([], *(["--set=camera.fov_deg=60", f"--set=camera.mount_deg={to}"] for to in (90, 0)))
+        ]
 
+    assert mountings == ["ok", "ok", "warn"]
     assert status == 0 and all("running daemon" in line["found"] for line in found.values())
 
 

@@ -10,6 +10,7 @@ from lobula.health import Health
 from lobula.settings import Config
 from lobula.sources.base import FIRST_FRAME_S, CameraError
 from lobula.sources.opening import open_source
+from lobula_models.camera import Camera
 from lobula_models.errors import InputError, RunError
 
 # Long enough for the exposure to settle.
@@ -49,6 +50,14 @@ def check_camera(board: Board) -> Finding:
 
 def check_calibration(board: Board) -> Finding:
     camera = board.config.camera.for_size(board.frame_size)
+    if board.health and board.health.state in ("ok", "degraded"):
+        if camera != Camera() and camera != board.health.camera:
+            return Finding(
+                "warn",
+                "the running daemon has another lens or mounting than these settings",
+                "restart it, as with `sudo systemctl restart lobula lobula-bridge`",
+            )
+        camera = board.health.camera
     if camera.complete:
         return Finding("ok", f"the lens is known, and the mounting is {camera.mount_deg:g} degrees")
     missing = [name for name, part in (("lens", camera.lens), ("mounting", camera.mount_deg)) if part is None]
