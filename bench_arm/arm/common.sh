@@ -6,8 +6,8 @@ WORK=$(realpath -m "${ARM_WORK:-$REPO/build/arm}")
 ROOT=$WORK/root
 VENV=/opt/lobula
 CPU=${ARM_CPU:-cortex-a72}
-# The same version as Debian's for ARM, so that byte code can be compiled at the host's speed.
-HOST_PYTHON=${HOST_PYTHON:-python3}
+# With Lobula installed, and of the same version as Debian's for ARM, so that it can compile for that one.
+HOST_PYTHON=${HOST_PYTHON:-$REPO/.venv/bin/python}
 
 python_version() { readlink "$ROOT/usr/bin/python3" | sed s/python//; }
 

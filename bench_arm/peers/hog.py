@@ -8,7 +8,7 @@ estimates of the examples' headings, so that only the feature and the classifier
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -135,6 +135,12 @@ class HogScan:
             np.matmul(weights, blocks[row : row + _SIDE].reshape(-1, blocks.shape[2]), out=products)
             best_template(products, self.biases, scores[row])
         return tile.pick(scores, self.lowest, peaks=True)
+
+
+def with_untrained_hog(classifier: Classifier) -> Classifier:
+    """For measuring the scan's work, which does not depend on its weights. It detects nothing."""
+    weights = np.random.default_rng(0).standard_normal((TEMPLATES, FEATURES), np.float32)
+    return replace(classifier, scan=HogScan(weights, np.zeros(TEMPLATES, np.float32), np.inf), verifier=None)
 
 
 class HogClassifier(Classifier):

@@ -1,74 +1,57 @@
-"""aarch64 instructions a frame, counted under QEMU, beside OpenCV's Lucas-Kanade with RANSAC and its ArUco.
+"""aarch64 instructions a frame, counted under QEMU: the whole daemon and each stage, beside peers.
 
-These are counts and not times: QEMU has no model of caches, memory or pipelines, and no board was used. The
-frames are those of daemon-speed, a lap over the pad at 640x480, and the first 12 are not counted. Lobula's rows
-include their Python and the encoding of both messages, but not the daemon's threads and socket. The peers get
-every twelfth frame. NEON is the share of instructions that are vector arithmetic or shuffles; loads, stores
-and loop control are most of the rest.
+These are counts and not times: QEMU has no model of caches, memory or pipelines, and no board was used. Only
+user space is counted. The daemon is counted from outside, with all its threads, reading a pipe and publishing
+over TCP. Each frame is fed once the last is answered, and its clock is stepped by a sixtieth of a second. It,
+motion and symmetry get the lap over the pad of `daemon-speed`, less 12 frames to settle. Objects gets two
+simulated 480x360 pictures, and tracks (one target) and movers a second of simulated traffic; all but objects
+are at 640x480. A stage's row includes the pyramid, and for tracks and movers the flow. The peers get the first
+eight of the same frames. FFTW is Debian's NEON build.
 
-It needs `bench_arm/arm/root.sh` to have been run. `ARM_CPUS` chooses the processors; each compiles the kernels
-once, which takes minutes.
+NEON is the share that is vector arithmetic or shuffles, on the processor with least; loads, stores and loop
+control are most of the rest, so a loop that is all vectors shows 30 to 60%. Scalar float is for the processor
+with most.
 """
 
-import itertools
-import json
 import os
-import subprocess
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
+from bench_arm.arm import emulator
+from bench_arm.arm.emulator import Counts
+from bench_arm.arm.jobs import PEERS, STAGES, lap, peer_job, stage_job
+from bench_arm.arm.tables import Counted, cpu_columns, kernels_table, shares
 from bench_arm.harness import MissingDataError, Table
-from lobula.bench.flight import footage
 
-REPO = Path(__file__).parents[2]
-TOOLS = REPO / "bench_arm" / "arm"
-SMALLEST_SHARE = 0.01
+DAEMON, ALTERNATIVE = "whole daemon", "Lucas-Kanade and ArUco"
 
 
-def _count(work: Path, cpu: str) -> dict[str, Any]:
-    environment = {**os.environ, "ARM_CPU": cpu, "PYTHONPATH": str(REPO), "PYTHONHASHSEED": "0"}
-    python, frames = work / "bin" / "python", work / "frames.npy"
-    # Compiling is quicker without the plugin.
-    subprocess.run([python, "-m", "lobula", "doctor", "--only", "cache"], env=environment, check=True, stdout=2)
-    environment["QEMU_PLUGIN"] = str(work / "count.so")
-    done = subprocess.run(
-        [python, TOOLS / "count.py", frames], env=environment, check=True, stdout=subprocess.PIPE
-    )
-    return dict(json.loads(done.stdout))
-
-
-def _parts_table(cpu: str, counted: dict[str, Any]) -> Table:
-    ours, peers = ({name: np.array(each) for name, each in counted[who].items()} for who in ("ours", "peers"))
-    parts = {**ours, "**Lobula**": sum(ours.values()), **peers, "**Both peers**": sum(peers.values())}
-    theirs = parts["**Both peers**"][:, 0].mean()
-    rows = [
-        (name, all_.mean() / 1e6, all_.max() / 1e6, 100 * neon.sum() / all_.sum(), 100 * all_.mean() / theirs)
-        for name, (all_, neon) in ((name, counts.T) for name, counts in parts.items())
-    ]
-    caption = f"{cpu}. The pad was the target on {counted['on_target']:.0%} of frames."
-    return Table(caption, ("part", "mean, millions", "worst frame", "NEON, %", "% of both peers"), rows)
-
-
-def _kernels_table(cpu: str, counted: dict[str, Any]) -> Table:
-    whole = np.sum([np.mean(each, axis=0) for each in counted["ours"].values()], axis=0)
-    kernels = {name: each for name, each in counted["kernels"].items() if each[0] >= SMALLEST_SHARE * whole[0]}
-    ordered = sorted(kernels.items(), key=lambda item: -item[1][0])
-    ordered.append(
-        ("the rest: Python, FFTW, OpenCV, small kernels", whole - np.sum([*kernels.values()], axis=0))
-    )
-    rows = [(name, all_ / 1e6, 100 * neon / all_) for name, (all_, neon) in ordered]
-    return Table(f"Where Lobula's go, on {cpu}.", ("kernel", "millions a frame", "NEON, %"), rows)
+def _rows(counted: Counted, stage: str, peers: tuple[str, ...]) -> Iterator[list[object]]:
+    ours = [jobs[stage].mean for jobs in counted.values()]
+    yield [f"**{stage}**", *(mean[0] / 1e6 for mean in ours), shares(ours)[0]]
+    for peer in peers:
+        theirs = [jobs[peer].mean for jobs in counted.values()]
+        cells = [f"{a[0] / 1e6:.1f} ({a[0] / b[0]:.1f}x)" for a, b in zip(theirs, ours, strict=True)]
+        yield [peer, *cells, shares(theirs)[0]]
 
 
 def run(data: Path | None) -> list[Table]:
-    work = Path(os.environ.get("ARM_WORK", REPO / "build" / "arm")).absolute()
-    if not (work / "bin" / "python").exists():
+    if not emulator.PYTHON.exists():
         raise MissingDataError("it needs the emulated system that bench_arm/arm/root.sh builds")
-    subprocess.run([TOOLS / "root.sh"], check=True)
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", TOOLS / "count.c", "-o", work / "count.so"], check=True)
-    np.save(work / "frames.npy", footage((640, 480)))
-    cpus = os.environ.get("ARM_CPUS", "cortex-a53 cortex-a72 cortex-a76").split()
-    counted = {cpu: _count(work, cpu) for cpu in cpus}
-    return [*itertools.starmap(_parts_table, counted.items()), _kernels_table(cpus[0], counted[cpus[0]])]
+    cpus = os.environ.get("ARM_CPUS", "").split() or emulator.CPUS
+    emulator.prepare(cpus)
+    jobs, flight = {stage: stage_job(stage) for stage in STAGES}, lap("motion", "symmetry")
+    jobs |= {peer: peer_job(peer, jobs[stage]) for stage, peers in PEERS.items() for peer in peers}
+    counted, on_target = {}, {}
+    for cpu in cpus:
+        counts = counted[cpu] = emulator.count_jobs(cpu, jobs)
+        counts[DAEMON], on_target[cpu] = emulator.count_daemon(cpu, flight)
+        counts[ALTERNATIVE] = Counts(counts["Lucas-Kanade"].frames + counts["ArUco"].frames, {})
+    groups = {DAEMON: (ALTERNATIVE,), **{stage: PEERS.get(stage, ()) for stage in STAGES}}
+    rows = [row for stage, peers in groups.items() for row in _rows(counted, stage, peers)]
+    caption = (
+        "Millions a frame, and a peer's count as a multiple of Lobula's. The daemon had the pad as its target "
+        f"on {min(on_target.values()):.0%} of frames."
+    )
+    totals = Table(caption, ["", *cpu_columns(counted), "NEON, %"], rows)
+    return [totals, kernels_table(counted, STAGES, smallest_share=0.04)]
