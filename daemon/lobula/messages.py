@@ -1,6 +1,7 @@
 """The wire format: one ZeroMQ frame holding the topic, a space and a MessagePack map."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import msgpack
@@ -13,8 +14,8 @@ PACKET_TOPIC = "mavlink"
 Fields = dict[str, Any]
 
 
-def encode(message: Fields) -> bytes:
-    return b"%s %s" % (message["topic"].encode(), msgpack.packb(message))
+def encode(message: Fields, pack: Callable[[Fields], bytes] = msgpack.packb) -> bytes:
+    return b"%s %s" % (message["topic"].encode(), pack(message))
 
 
 def decode(frame: bytes) -> Fields:

@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Protocol
 
+import msgpack
 import zmq
 
 from lobula.messages import VERSION, Fields, encode, json_line
@@ -39,9 +40,11 @@ class SocketSink:
 
     def __init__(self, endpoint: str, keys: Path | None = None) -> None:
         self._socket = bind(endpoint, zmq.PUB, keys)
+        # Making a packer for each message would cost more than packing it.
+        self._pack = msgpack.Packer().pack
 
     def send(self, message: Fields) -> None:
-        self._socket.send(encode(message))
+        self._socket.send(encode(message, self._pack))
 
     def close(self) -> None:
         close_socket(self._socket)

@@ -14,6 +14,7 @@ from lobula_models.errors import InputError
 
 _Target = TypeVar("_Target")
 _AS_THEY_ARE = frozenset({int, str, bool, bytes, type(None)})
+_SEQUENCES = (list, tuple)
 _WANTED = {
     bool: "true or false",
     int: "a whole number",
@@ -33,7 +34,7 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
+    if isinstance(value, _SEQUENCES):
         return [plain(item) for item in value]
     if kind is dict:
         return {name: plain(item) for name, item in value.items()}

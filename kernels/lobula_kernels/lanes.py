@@ -10,10 +10,12 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import config, types
+from numba.core.cgutils import get_or_insert_function
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from lobula_kernels.arrays import Array
+from lobula_kernels.jit import inline
 
 WIDTH = 8
 Lanes = Any
@@ -21,7 +23,7 @@ Lanes = Any
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, WIDTH)
-_FLAGS = ("contract", "nsz")
+FLAGS = ("contract", "nsz")
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -120,6 +122,36 @@ def _whole(_: Any, value: Any) -> Any:
     return _LANES(_LANES), emit
 
 
+def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
+    """One of LLVM's functions of float vectors, such as `sqrt`."""
+    kind = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
+    function = get_or_insert_function(builder.module, kind, f"llvm.{name}.v{vectors[0].type.count}f32")
+    return builder.call(function, vectors)
+
+
+def _root(_: Any, value: Any) -> Any:
+    return value(value), lambda _context, builder, _, args: call_llvm(builder, "sqrt", *args)
+
+
+def _chooser(comparison: str) -> Callable[[Lanes, Lanes], Lanes]:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(comparison, *args), *args)
+
+    def choose(_: Any, value: Any, limit: Any) -> Any:
+        return (value(value, limit), emit) if value == limit else None
+
+    return cast("Callable[[Lanes, Lanes], Lanes]", intrinsic(choose))
+
+
+def _pair_sums(_: Any, first: Any, second: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        order = ir.VectorType(_INDEX, first.width)
+        halves = [builder.shuffle_vector(*args, order(list(range(k, 2 * first.width, 2)))) for k in (0, 1)]
+        return builder.fadd(*halves)
+
+    return (first(first, second), emit) if first == second else None
+
+
 def _load_pairs(_: Any, array: Any, offset: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         element = context.get_data_type(array.dtype)
@@ -149,6 +181,17 @@ whole = cast("Callable[[Lanes], Lanes]", intrinsic(_whole))
 load_pairs = cast("Callable[[Array, int, Lanes], tuple[Lanes, Lanes]]", intrinsic(_load_pairs))
 """The elements at an offset plus eight flat indices, and the elements after those."""
 total = cast("Callable[[Lanes], float]", intrinsic(_total))
+root = cast("Callable[[Lanes], Lanes]", intrinsic(_root))
+larger, smaller = _chooser(">"), _chooser("<")
+"""Of a value and a limit. NaN becomes the limit."""
+pair_sums = cast("Callable[[Lanes, Lanes], Lanes]", intrinsic(_pair_sums))
+"""The sums of neighbours, through the first value and then the second."""
+
+
+@inline
+def clip(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """NaN becomes the lower limit."""
+    return smaller(larger(value, low), high)
 
 
 def _define(operations: tuple[Any, ...], instruction: str) -> None:
@@ -161,7 +204,7 @@ def _define(operations: tuple[Any, ...], instruction: str) -> None:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         right = _as_vector(context, builder, args[1], signature.args[1], signature.args[0])
-        return getattr(builder, instruction)(args[0], right, flags=_FLAGS)
+        return getattr(builder, instruction)(args[0], right, flags=FLAGS)
 
     for operation in operations:
         type_callable(operation)(lambda _: typer)

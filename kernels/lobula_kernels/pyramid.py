@@ -10,6 +10,8 @@ from lobula_kernels.arrays import F32, I64, U8, Array
 from lobula_kernels.jit import helper, kernel
 
 SMALLEST_SIDE_PX = 6
+PYRAMID = "u1[:, ::1], f4[::1], i8[:, ::1]"
+"""In a signature: the first level, the flat buffer of the others, and their layout."""
 
 
 def layout(height: int, width: int) -> I64:
@@ -20,6 +22,13 @@ def layout(height: int, width: int) -> I64:
         rows.append((offset, height, width))
         offset += height * width
     return np.array(rows, np.int64)
+
+
+@helper
+def level_of(flat: F32, table: I64, level: int) -> F32:
+    """For any level but the first."""
+    offset, height, width = table[level]
+    return flat[offset : offset + height * width].reshape(height, width)
 
 
 @helper
@@ -48,8 +57,7 @@ def build(gray: U8, table: I64, flat: F32, line: F32) -> None:
         raise ValueError("the buffers do not fit the picture")
     fine = flat[:0].reshape(0, 0)
     for level in range(1, table.shape[0]):
-        offset, height, width = table[level]
-        coarse = flat[offset : offset + height * width].reshape(height, width)
+        coarse = level_of(flat, table, level)
         if level == 1:
             _halve(gray, coarse, line.view(np.uint16))
         else:

@@ -52,6 +52,8 @@ class Pyramid:
         self.table = table
         self.gray: U8 = np.full(table[0, 1:], 0, np.uint8)
         self.flat: F32 = np.full(int(table[1:, 1:].prod(axis=1).sum()), 0, np.float32)
+        self.arrays = self.gray, self.flat, table
+        """As kernels take it."""
         self.levels: tuple[Array, ...] = (
             self.gray,
             *(

@@ -53,7 +53,8 @@ class Flight:
         places = [(*View(camera, pose).pixels(sheet.centre_m(0))[0], radius_px) for sheet in sheets if search]
         self.index += 1
         frame = self._maker.make(image, self.index * 10**9 // 30)
-        self.sightings, target = self.tracker.step(frame, np.array(places, np.float32).reshape(-1, 3))
+        self.tracker.follow(frame)
+        self.sightings, target = self.tracker.finish(frame, np.array(places, np.float32).reshape(-1, 3))
         return target
 
     def steps(self, count, *sheets, **options):

@@ -4,8 +4,14 @@ import cv2
 import numpy as np
 import pytest
 
-from lobula_kernels import pad_align, pad_guess, pad_judge, pad_window
+from lobula_kernels.pad import align
+from lobula_kernels.pad import guess as pad_guess
+from lobula_kernels.pad.fit import refine
+from lobula_kernels.pad.judge import judge
+from lobula_kernels.pad.window import cut, locate
 from lobula_models.camera import Lens
+from lobula_models.frame import still_frame
+from lobula_models.pad.fit import Care, Fitter, moved, place
 from lobula_models.pad.model import FIRST_RING, lobula_pad
 from lobula_models.pad.plane import Plane
 
@@ -33,19 +39,20 @@ def similarity(radius, turn_rad, x=0.0, y=0.0):
     return np.linalg.inv([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-@pytest.mark.parametrize("seed", range(8))
-def test_cut_is_bilinear_sampling(dtype, seed):
+@pytest.mark.parametrize("level", [0, 1, 2])
+@pytest.mark.parametrize("seed", range(6))
+def test_cut_is_bilinear_sampling_of_the_level_that_suits(level, seed):
     rng = np.random.default_rng(seed)
-    level = rng.integers(0, 256, rng.integers(2, 40, 2)).astype(dtype)
-    left, top, step = *rng.uniform(-15, 25, 2), rng.uniform(0.2, 3)
+    frame = still_frame(rng.integers(0, 256, rng.integers(24, 60, 2), np.uint8))
+    x, y, step_px = *rng.uniform(-5, 45, 2), rng.uniform(0.9 if level else 0.2, 1.7) * 2**level
     patch, valid = np.zeros((2, 9, 16), np.float32)
-    xs, ys = np.meshgrid(left + step * np.arange(16), top + step * np.arange(9))
+    places = np.meshgrid(x + step_px * (np.arange(16) - 7.5), y + step_px * (np.arange(9) - 4))
+    (xs, ys), source = (np.array(places) + 0.5) / 2**level - 0.5, frame.levels[level]
 
-    pad_window.cut(level, left, top, step, patch, valid)
+    cut(*frame.pyramid.arrays, x, y, step_px, patch, valid)
 
-    np.testing.assert_allclose(patch, bilinear(level, xs, ys), atol=1e-3)
-    inside = (xs >= -0.5) & (xs <= level.shape[1] - 0.5) & (ys >= -0.5) & (ys <= level.shape[0] - 0.5)
+    np.testing.assert_allclose(patch, bilinear(source, xs, ys), atol=1e-3)
+    inside = (xs >= -0.5) & (xs <= source.shape[1] - 0.5) & (ys >= -0.5) & (ys <= source.shape[0] - 0.5)
     np.testing.assert_array_equal(valid, inside)
 
 
@@ -55,10 +62,12 @@ def test_locate_undoes_the_lens():
     rays = np.array([(0, 0, 1), (0.01, 0, 1), (0, 0.01, 1)]) @ np.linalg.inv(pad_from_plane @ lens.matrix).T
     centre, right, down = lens.pixels(rays)
 
-    found = pad_window.locate(pad_from_plane, plane.grid, plane.cell_px, 250.0, 80.0)
+    found = locate(pad_from_plane, plane.grid, plane.cell_px, 250.0, 80.0)
 
     assert found[:2] == pytest.approx(centre, abs=0.02)
     assert found[2:] == pytest.approx(100 * np.r_[right - centre, down - centre], abs=0.15)
+    slid = moved(plane, place(plane, pad_from_plane, 250.0, 80.0, (0, 0, 0)), 40 + 200j)
+    assert slid.centre == pytest.approx(40 + 200j, abs=0.02)
 
 
 @pytest.mark.parametrize(("radius", "turn_rad"), [(11, 0.3), (14, 4.0), (40, 2.0)])
@@ -77,44 +86,44 @@ def test_guess_finds_size_turn_and_centre(radius, turn_rad):
     )
 
 
-def test_align_recovers_a_homography_and_a_smear():
+def test_a_fit_recovers_a_homography_and_a_smear():
     truth = similarity(14, 1.0, 0.5, -0.3) @ [[1.1, 0.05, 0], [0, 1, 0], [0.004, -0.003, 1]]
-    ideal, xs, ys, *_ = drawn(truth)
-    patch = 30 + 150 * cv2.GaussianBlur(ideal, (7, 1), 1.0)
-    work = np.zeros((pad_align.WORK_ROWS, 32 * 32), np.float32)
-    work[:4] = np.reshape([patch, np.ones_like(patch), xs, ys], (4, -1))
-    fitted, blur = similarity(13, 1.08, -0.5, 0.5), np.array([0.5, 0, 0.5])
+    picture = 30 + 200 * cv2.GaussianBlur(drawn(truth)[0], (7, 1), 1.0)
+    local_from_plane, plane, fitter = similarity(1, 0, 15.5, 15.5), Plane(None), Fitter()
+    start = place(plane, similarity(13, 1.08, -0.5, 0.5) @ local_from_plane, 15.0, 16.0, (0.5, 0.0, 0.5))
+    frame = still_frame(picture.round().astype(np.uint8))
 
-    matched, looseness = pad_align.align(
-        work, 32, lobula_pad().texture(2.2 / 32), (1, 1, 1.1), np.eye(3), fitted, blur, 20, 0.001, 0.002
-    )
+    fit = fitter.refine(frame, plane, lobula_pad(), start, 32, Care(20, 0.001, 0.002))
 
+    fitted = fit.pad_from_plane @ np.linalg.inv(local_from_plane)
     np.testing.assert_allclose(drawn(fitted)[3:, 4:-4, 4:-4], drawn(truth)[3:, 4:-4, 4:-4], atol=0.005)
-    assert blur == pytest.approx((1, 0, 0), abs=0.15)
-    assert matched > 0.99 and looseness < 0.1
+    xx, xy, yy = fit.blur_px2
+    assert (xx - yy, xy) == pytest.approx((1, 0), abs=0.15)
+    assert fitter.explained > 0.97 and fitter.evidence(lobula_pad()).looseness < 0.1
 
 
 def test_judge_counts_the_edges_that_are_there():
     ideal, _, _, us, vs = drawn(similarity(15, 0.0))
-    mask, cells = np.ones_like(ideal), np.zeros((64, pad_judge.SUMS), np.float32)
-    lengths = np.hypot(*np.gradient(ideal))[1:-1, 1:-1]
-    half_hidden = np.where(us > 0, ideal, np.float32(0.5))
+    lengths, rows = np.hypot(*np.gradient(ideal))[1:-1, 1:-1], np.ones((align.WORK_ROWS, 32, 32), np.float32)
+    rows[[align.DRAWN, align.U, align.V]] = ideal, us, vs
 
-    whole = pad_judge.judge(40 + 100 * ideal, ideal, mask, us, vs, cells)
-    half = pad_judge.judge(100 * half_hidden, ideal, mask, us, vs, cells)
-    negative = pad_judge.judge(100 - 100 * ideal, ideal, mask, us, vs, cells)
+    def judged(patch):
+        rows[align.PATCH] = patch
+        return judge(rows.ravel(), 32, 32)
 
-    assert whole == pytest.approx((lengths.sum(), 1, 1, 1, 0), abs=0.01)
-    assert half[1] == pytest.approx(0.47, abs=0.07) and max(negative[1:4]) < 0.01
+    assert judged(40 + 100 * ideal) == pytest.approx((lengths.sum(), 1, 1, 1, 0), abs=0.01)
+    assert judged(100 * np.where(us > 0, ideal, 0.5))[1] == pytest.approx(0.47, abs=0.07)
+    assert max(judged(100 - 100 * ideal)[1:4]) < 0.01
 
 
 def test_buffers_of_the_wrong_shape_are_refused():
-    small = np.zeros((8, 8), np.float32)
+    small, pyramid = np.zeros((8, 8), np.float32), still_frame(np.zeros((40, 40), np.uint8)).pyramid.arrays
+    scene = *pyramid, Plane(None).grid, 1.0, *lobula_pad().textures, (1.0, 1.0)
     with pytest.raises(ValueError, match="buffers"):
-        pad_window.cut(small, math.nan, 0, 1, small, small)
+        cut(*pyramid, math.nan, 0, 1, small, small)
     with pytest.raises(ValueError, match="buffers"):
         pad_guess.guess(small[0], small[0], small, 0.5, (1, 0, 0), small)
-    with pytest.raises(ValueError, match="blocks"):
-        pad_align.align(small, 8, small, (1, 1, 1), np.eye(3), np.eye(3), np.zeros(3), 1, 0.1, 0.1)
+    with pytest.raises(ValueError, match="size"):
+        refine(*scene, np.eye(3), (20, 20, 9, 0, 0, 9), (0, 0, 0), 32, 1, 0.1, 0.1, small[0])
     with pytest.raises(ValueError, match="cells"):
-        pad_judge.judge(small, small, small, small, small, small)
+        judge(small[0], 7, 8)

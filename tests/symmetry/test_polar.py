@@ -3,10 +3,12 @@ import math
 import numpy as np
 import pytest
 
-from lobula_kernels import evidence, harmonics, polar
+from lobula_kernels.symmetry import alignment, harmonics
+from lobula_kernels.symmetry import look as polar
+from lobula_kernels.symmetry.shortlist import shortlist
 from lobula_models.frame import still_frame
 from lobula_models.symmetry.description import Symmetry
-from lobula_models.symmetry.examiner import Looks
+from lobula_models.symmetry.examiner import Glances, Looks
 from lobula_models.symmetry.model import SymmetryModel
 from tests.symmetry.scenes import ground, pinwheel
 
@@ -15,7 +17,7 @@ TURNS = np.exp(2j * np.pi * np.arange(polar.ANGLES) / polar.ANGLES)
 
 
 def glance(picture, *peaks):
-    return Looks(len(peaks), VERIFIER).glance(still_frame(picture), np.array(peaks, np.float32))
+    return Glances(len(peaks), VERIFIER).at(still_frame(picture), np.array(peaks, np.float32))
 
 
 def slow_sample(frame, pose, radii):
@@ -43,9 +45,9 @@ def slow_sample(frame, pose, radii):
 def test_sampling_and_gradients_match_their_twin(pose):
     frame, radii = still_frame(ground()), np.arange(polar.RINGS) * polar.RING_STEP
     looks = Looks(1, VERIFIER)
-    looks.poses[0], looks.plans[0] = pose, polar.FOLLOW
+    looks.poses[0], looks.plans[0] = pose, alignment.FOLLOW
 
-    look = looks.align(frame, 1).looks[0]
+    look = looks.assess(frame, 1).looks[0]
 
     grey = slow_sample(frame, looks.poses[0].tolist(), radii)
     np.testing.assert_allclose(look[polar.GREY], grey, atol=0.02)
@@ -71,9 +73,9 @@ def test_a_wild_pose_reads_only_inside_the_picture(x):
 @pytest.mark.parametrize("order", [0, 3, 4, 7])
 def test_alignment_finds_the_centre_and_the_slant(order):
     frame, looks = still_frame(pinwheel(160.4, 119.3, 50, order, squash=0.8)), Looks(1, VERIFIER)
-    looks.poses[0], looks.plans[0] = (163, 117, 45, 0, 0, 45, 0, 0), polar.GUESS
+    looks.poses[0], looks.plans[0] = (163, 117, 45, 0, 0, 45, 0, 0), alignment.GUESS
 
-    x, y, a, _, _, d, _, _ = looks.align(frame, 1).poses[0]
+    x, y, a, _, _, d, _, _ = looks.assess(frame, 1).poses[0]
 
     assert (x, y) == pytest.approx((160.4, 119.3), abs=0.6)
     assert d / a == pytest.approx(0.8, abs=0.04)
@@ -96,7 +98,7 @@ def test_the_shortlist_takes_the_best_that_are_new():
     chosen = np.zeros((5, 8), np.float32)
     chosen[0] = poses[0]
 
-    total = evidence.shortlist(poses, verdicts, 5, -5, chosen, 1, 4)
+    total = shortlist(poses, verdicts, 5, -5, chosen, 1, 4)
 
     np.testing.assert_allclose(chosen[:total, [0, 2]], [(10, 20), (101, 24), (200, 20)], rtol=1e-5)
 

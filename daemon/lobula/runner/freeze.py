@@ -21,7 +21,8 @@ class FreezeWatch:
         if len(frame.history) < 2:
             return False
         before, now = frame.history[-2:]
-        if not np.array_equal(before.flat, now.flat):
+        # One coarse pixel nearly always settles it.
+        if before.flat.item(-1) != now.flat.item(-1) or not np.array_equal(before.flat, now.flat):
             self._changes, self.frozen_s = self._changes + 1, 0.0
             return False
         if self._changes < _CHANGES_OF_A_CAMERA:

@@ -87,15 +87,17 @@ class Ingest:
         if size is not None:
             check_frame_size(size)
             self.camera = self._config.camera.for_size(size, self._flown_camera)
-        compile_apart()
-        from lobula_models.frame import FrameMaker
+        with compile_apart():
+            from lobula_models.frame import FrameMaker
 
-        for worker in self._crew.workers:
-            worker.spec.load()
+            for worker in self._crew.workers:
+                worker.spec.load()
+            if size is not None:
+                self._crew.prepare(size, self.camera)
         if size is not None:
-            self._crew.prepare(size, self.camera)
-            # Each stage holds the frame it works on; one more waits, one is being made and flow keeps the last.
-            self._maker = FrameMaker(size, reserve=len(self._crew.workers) + 3)
+            # Each stage holds the frame it works on; one more waits, one is being made, and flow and the pad
+            # keep the last.
+            self._maker = FrameMaker(size, reserve=len(self._crew.workers) + 4)
         if self.frames == 0:
             # A full collection of all that Numba leaves behind would stop every thread for several frames.
             gc.collect()

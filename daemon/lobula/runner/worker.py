@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 _BACKGROUND_NICENESS = 15
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     frame: "Frame"
     time_source: TimeSource
@@ -37,7 +37,7 @@ class Job:
     script: Script
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
     job: Job
     step: Step

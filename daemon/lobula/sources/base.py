@@ -2,7 +2,6 @@
 
 import logging
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -63,13 +62,18 @@ class ImagePool:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = shape
-        self._free: deque[U8] = deque()
+        self._loans: list[tuple[U8, weakref.ref[U8]]] = []
 
     def lend(self) -> U8:
-        owned = self._free.pop() if self._free else np.empty(self.shape, np.uint8)
+        # The first that is free is the likeliest to be in the cache still.
+        for place, (owned, last) in enumerate(self._loans):  # noqa: B007
+            if last() is None:
+                break
+        else:
+            place, owned = len(self._loans), np.empty(self.shape, np.uint8)
         # Through a memoryview, so that slices of the loan refer to the loan and not to the array behind it.
         loan = np.asarray(owned.data)
-        weakref.finalize(loan, self._free.append, owned)
+        self._loans[place : place + 1] = [(owned, weakref.ref(loan))]
         return loan
 
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from lobula_kernels.arrays import F32, F64, I64
 from lobula_kernels.jit import helper, kernel
-from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store
-from lobula_kernels.objects.lane_math import root
+from lobula_kernels.lanes import WIDTH, Lanes, load, root, spread, store
 
 FEWEST_ORDERS = 4
 """These are summed in registers, and so always computed."""

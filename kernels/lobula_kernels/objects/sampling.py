@@ -9,8 +9,7 @@ import numpy as np
 
 from lobula_kernels.arrays import F32, I64, U8, Array
 from lobula_kernels.jit import helper, kernel
-from lobula_kernels.lanes import WIDTH, load, load_pairs, spread, store, whole
-from lobula_kernels.objects.lane_math import clip
+from lobula_kernels.lanes import WIDTH, clip, load, load_pairs, spread, store, whole
 
 _PYRAMID = "u1[:, ::1], f4[::1], i8[:, ::1]"
 # Samples are from 0.87 to 1.74 pixels apart on the level they come from: sharp, with little aliasing.

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from lobula_kernels.arrays import F32
+from lobula_kernels.pad.window import cut
 from lobula_models.frame import Frame
-from lobula_models.pad.fit import Placement, cut
+from lobula_models.pad.fit import Placement
 
 _LOOK_SIDE = 16
 _MOST_STEPS = 40
@@ -41,7 +42,7 @@ class Chaser:
         half_px = min(0.9 * pad.radius, 0.3 * min(width, height))
         x, y = min(max(pad.x, half_px), width - half_px), min(max(pad.y, half_px), height - half_px)
         look = Look(np.empty_like(self._look_valid), x, y, 2 * half_px / _LOOK_SIDE)
-        cut(frame, x, y, look.step_px, look.patch, self._look_valid)
+        cut(*frame.pyramid.arrays, x, y, look.step_px, look.patch, self._look_valid)
         return look
 
     def jump_px(self, look: Look, frame: Frame) -> complex | None:
@@ -49,7 +50,7 @@ class Chaser:
         reach = min(round(_REACH_WIDTHS * max(frame.size) / look.step_px), _MOST_STEPS)
         side = _LOOK_SIDE + 2 * reach
         field, valid = (buffer[: side * side].reshape(side, side) for buffer in self._buffers)
-        cut(frame, look.x, look.y, look.step_px, field, valid)
+        cut(*frame.pyramid.arrays, look.x, look.y, look.step_px, field, valid)
         scores = cv2.matchTemplate(field, look.patch, cv2.TM_CCOEFF_NORMED)
         within = slice(_MOST_STEPS - reach, _MOST_STEPS + reach + 1)
         _, best, _, (col, row) = cv2.minMaxLoc(scores - _FAR_PENALTY / reach * self._distances[within, within])

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from lobula_kernels.arrays import F32
-from lobula_kernels.pad_align import BLOCK
+from lobula_kernels.pad.align import BLOCK
 from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame
 from lobula_models.pad import verdict

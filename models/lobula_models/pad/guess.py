@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lobula_kernels import pad_guess
-from lobula_kernels.pad_guess import OUTER_RADIUS, RING_STEP, SIDE
+from lobula_kernels.pad import guess as pad_guess
+from lobula_kernels.pad.guess import OUTER_RADIUS, RING_STEP, SIDE
+from lobula_kernels.pad.window import cut
 from lobula_models.frame import Frame
-from lobula_models.pad.fit import Placement, cut, place
+from lobula_models.pad.fit import Placement, place
 from lobula_models.pad.model import FIRST_RING, PadModel
 from lobula_models.pad.plane import Plane
 
@@ -57,7 +58,7 @@ class Guesser:
 
     def guess(self, frame: Frame, model: PadModel, x: float, y: float, radius: float, slant: Slant) -> Guess:
         step_px = _SPAN * radius / OUTER_RADIUS
-        cut(frame, x, y, step_px, self._patch, self._valid)
+        cut(*frame.pyramid.arrays, x, y, step_px, self._patch, self._valid)
         found = pad_guess.guess(*self._flat, model.rings, model.clip, slant, self._scratch)
         correlation, shift, turn_rad, right, down = found[:5]
         half_side_px = _SPAN * radius / FIRST_RING * math.exp(RING_STEP * shift)

@@ -8,8 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lobula_kernels import pad_guess
-from lobula_kernels.arrays import F32, U8
+from lobula_kernels.arrays import F32, I64, U8
+from lobula_kernels.pad import guess as pad_guess
+from lobula_kernels.pad.fit import texture_level
 from lobula_models.frame import still_frame
 from lobula_models.pad.design import pad_picture
 from lobula_models.pad.photo import RING_RADIUS
@@ -18,8 +19,6 @@ from lobula_models.store import load_model, save_model
 KIND = "pad"
 VERSION = 1
 PICTURE_SIDE_PX = 1024
-REACH = 1.12
-"""The pad counts out to this many half sides from its centre. A photograph's corners show the ground."""
 FIRST_RING = 1.9
 """The radius of the largest ring that a guess may lay over the pad, in half sides."""
 MAX_ORDER = 12
@@ -46,14 +45,16 @@ class PadModel:
     """It is a ring that was found in a photograph."""
 
     @cached_property
-    def textures(self) -> list[F32]:
-        """From 0 to 1, each half as wide as the one before."""
-        return [np.asarray(level / 255, np.float32) for level in still_frame(self.picture).levels[1:]]
+    def textures(self) -> tuple[F32, I64]:
+        """The flat buffer and layout of its pyramid, from 0 to 1."""
+        _, flat, table = still_frame(self.picture).pyramid.arrays
+        return np.asarray(flat / 255, np.float32), table
 
     def texture(self, spacing: float) -> F32:
         """The texture that suits samples `spacing` half sides apart."""
-        level = math.floor(math.log2(spacing * PICTURE_SIDE_PX / 4 * 1.1))
-        return self.textures[min(max(level, 0), len(self.textures) - 1)]
+        flat, table = self.textures
+        offset, side, _ = table[texture_level(spacing, table)]
+        return flat[offset : offset + side * side].reshape(side, side)
 
     def ring(self, radius: float, spacing: float, count: int) -> F32:
         """`count` samples around a circle, from +x towards +y."""

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from lobula_kernels import pad_window
 from lobula_kernels.arrays import F64
+from lobula_kernels.pad.window import frame_patch
 from lobula_models.camera import Lens
 
 _CELLS_ACROSS = 64
@@ -23,13 +23,10 @@ class Plane:
             ideal = rays[..., :2] / np.maximum(rays[..., 2:], _LEAST_DEPTH)
             self.grid = np.ascontiguousarray(ideal * (lens.fx, lens.fy) + (lens.cx, lens.cy))
 
-    def point(self, x: float, y: float) -> tuple[float, float]:
-        return pad_window.on_plane(self.grid, self.cell_px, x, y)
-
     def local_from_plane(self, x: float, y: float, step_px: float = 1.0) -> F64:
         """The affine map to coordinates that count steps of `step_px` from pixel (x, y)."""
         out = np.empty((3, 3))
-        pad_window.frame_patch(self.grid, self.cell_px, x, y, step_px, out)
+        frame_patch(self.grid, self.cell_px, x, y, step_px, out)
         return out
 
 

@@ -20,7 +20,8 @@ class Track:
     order: int
     match: Match
     """This and `look` are from `seen_ns`, when it was last seen."""
-    look: Look
+    look: Look | Frame
+    """The frame itself until the pad is missed: most looks would never be used."""
     seen_ns: int
     angle_rad: float
     velocity_px_s: complex = 0j
@@ -49,13 +50,13 @@ class Track:
         turn_rad = abs(self._turn_rad(new)) if old.oriented and new.oriented else 0.0
         return turn_rad <= _TURN_RAD + _TURN_RAD_S * unseen_s and growth <= _GROWTH + _GROWTH_S * unseen_s
 
-    def sighted(self, match: Match, look: Look, frame: Frame) -> None:
+    def sighted(self, match: Match, frame: Frame) -> None:
         shift_px, unseen_s = match.placement.centre - self.match.placement.centre, self.unseen_s(frame)
         self.velocity_px_s = shift_px / unseen_s if self.streak and unseen_s else 0j
         if not self.streak and abs(shift_px) > _JUMP_RADII * match.placement.radius:
             self.confirmed = False
         self.angle_rad += self._turn_rad(match)
-        self.match, self.look, self.seen_ns = match, look, frame.t_ns
+        self.match, self.look, self.seen_ns = match, frame, frame.t_ns
         self.streak += 1
 
     def _turn_rad(self, match: Match) -> float:

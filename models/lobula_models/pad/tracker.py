@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from lobula_kernels.arrays import F32
-from lobula_models.camera import Camera
+from lobula_kernels.pad.pose import solve
+from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame, Size
-from lobula_models.pad.chase import Chaser
+from lobula_models.pad.chase import Chaser, Look
 from lobula_models.pad.finder import Effort, Match, PadFinder, covers, telling_radius
-from lobula_models.pad.fit import moved
-from lobula_models.pad.pose import PadPose, PoseSolver
+from lobula_models.pad.fit import Placement, moved
 from lobula_models.pad.result import Sighting, Target
 from lobula_models.pad.settings import PadSettings
 from lobula_models.pad.track import Track
@@ -27,20 +27,22 @@ class PadTracker:
         self._middle = complex(size[0] - 1, size[1] - 1) / 2
         self._finder, self._chaser = PadFinder(settings), Chaser()
         self._finder.look_through(camera)
-        self._solver = None if camera.lens is None else PoseSolver(camera, camera.lens)
+        self._plane_from_body = None if camera.lens is None else camera.lens.matrix @ camera.body_from_camera.T
         self._tracks: list[Track] = []
         """The target comes first."""
         self._target: Track | None = None
         self._seen: list[Track] = []
         """In this step."""
-        self.locked = False
-        """The last step gave a target."""
 
-    def step(self, frame: Frame, candidates: F32) -> tuple[list[Sighting], Target | None]:
-        """The pads in this frame, the target first. `candidates` are as for `PadFinder.find`."""
+    def follow(self, frame: Frame) -> list[Placement]:
+        """Begin a step: where the pads that were known are now."""
         self._seen = []
         self._follow(frame)
         self._forget(frame)
+        return [track.match.placement for track in self._seen]
+
+    def finish(self, frame: Frame, candidates: F32) -> tuple[list[Sighting], Target | None]:
+        """The pads in this frame, the target first. `candidates` are as for `PadFinder.find`."""
         if len(self._seen) < MAX_PADS:
             effort = _LOCKED if self._target in self._seen else _SEARCHING
             for match in self._finder.search(frame, candidates, effort, [track.match for track in self._seen]):
@@ -61,12 +63,17 @@ class PadTracker:
                 self._finder.measure(frame, near, track.confirmed, not track.match.oriented) if near else None
             )
             if not self._update(track, frame, match):
-                missed.append(track)
-        if missed:
-            self._update(missed[0], frame, self._chase(missed[0], frame))
+                missed.append((track, self._last_look(track)))
+        for track, look in missed[:1]:
+            self._update(track, frame, self._chase(track, look, frame))
 
-    def _chase(self, track: Track, frame: Frame) -> Match | None:
-        pad, jump_px = track.match.placement, self._chaser.jump_px(track.look, frame)
+    def _last_look(self, track: Track) -> Look:
+        if isinstance(track.look, Frame):
+            track.look = self._chaser.look(track.look, track.match.placement)
+        return track.look
+
+    def _chase(self, track: Track, look: Look, frame: Frame) -> Match | None:
+        pad, jump_px = track.match.placement, self._chaser.jump_px(look, frame)
         centre = pad.centre + (jump_px or 0)
         rough = None if jump_px is None else moved(self._finder.plane, pad, centre)
         match = self._finder.settle(frame, rough, track.confirmed) if rough else None
@@ -78,7 +85,7 @@ class PadTracker:
     def _update(self, track: Track, frame: Frame, match: Match | None) -> bool:
         if match is None or covers([other.match for other in self._seen], match.placement.centre):
             return False
-        track.sighted(match, self._chaser.look(frame, match.placement), frame)
+        track.sighted(match, frame)
         self._seen.append(track)
         return True
 
@@ -97,10 +104,8 @@ class PadTracker:
             if not unseen or unseen[-1] is self._target:
                 return
             self._tracks.remove(unseen[-1])
-        pad, order = match.placement, self._finder.model.order
-        track = Track(
-            self._new_id(), order, match, self._chaser.look(frame, pad), frame.t_ns, pad.bearing_rad(0)
-        )
+        order, angle_rad = self._finder.model.order, match.placement.bearing_rad(0)
+        track = Track(self._new_id(), order, match, frame, frame.t_ns, angle_rad)
         self._tracks.append(track)
         self._seen.append(track)
 
@@ -114,16 +119,20 @@ class PadTracker:
         sightings, target = [], None
         for track in self._tracks:
             if track.streak:
-                pose = self._solver.solve(track.match.placement) if self._solver else None
-                direction = pose.direction if pose and self._camera.complete else None
-                sightings.append(self._finder.sighting(track.match, direction, track.id, track.angle_rad))
+                direction, distance_m, heading_rad = self._pose(track)
+                pad = self._finder.sighting(track.match, direction, track.id, track.angle_rad)
+                sightings.append(pad)
                 if track is self._target and track.confirmed:
-                    target = self._as_target(track, sightings[-1], pose)
-        self.locked = target is not None
+                    target = Target(track.id, direction, distance_m, heading_rad, pad.x, pad.y, pad.score)
         return sightings, target
 
-    def _as_target(self, track: Track, pad: Sighting, pose: PadPose | None) -> Target:
-        size_m, has_top = self._settings.size_m, track.order == 1 and track.match.oriented
-        distance_m = pose.distance_sides * size_m if pose and size_m else None
-        heading_rad = pose.heading_rad if pose and pad.direction and has_top else None
-        return Target(track.id, pad.direction, distance_m, heading_rad, pad.x, pad.y, pad.score)
+    def _pose(self, track: Track) -> tuple[Direction | None, float | None, float | None]:
+        """Direction, distance and heading, each None unless all that it needs is known."""
+        if self._plane_from_body is None:
+            return None, None, None
+        pad, size_m = track.match.placement, self._settings.size_m
+        direction, distance_sides, heading_rad = solve(pad.pad_from_plane, self._plane_from_body, pad.radius)
+        distance_m = distance_sides * size_m if size_m else None
+        if self._camera.mount_deg is None:
+            return None, distance_m, None
+        return direction, distance_m, heading_rad if track.order == 1 and track.match.oriented else None

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lobula_kernels import harmonics, polar
 from lobula_kernels.arrays import C64
+from lobula_kernels.symmetry import alignment, harmonics
 from lobula_models.frame import Frame
 from lobula_models.symmetry.examiner import Looks
 from lobula_models.symmetry.findings import Finding, growth_of
 from lobula_models.symmetry.network import Network
 from lobula_models.symmetry.result import Detection
 
-_OTHER_PLANS = (polar.FOLLOW, polar.HIGHER, polar.EVEN_OUT, polar.ROUND_OFF)
+_OTHER_PLANS = (alignment.FOLLOW, alignment.HIGHER, alignment.EVEN_OUT, alignment.ROUND_OFF)
 _RESIZINGS = 3
 _BEYOND_DOUBT = 0.9
 
@@ -80,7 +80,7 @@ class Describer:
         own.poses[0] = aligned.poses[finding.row]
         for _ in range(_RESIZINGS):
             own.poses[0, 2:6] *= growth
-            growth = growth_of(float(own.align(frame, 1).judge(frame).verdicts[0, 1]))
+            growth = growth_of(float(own.assess(frame, 1).verdicts[0, 1]))
             if abs(growth - 1) < 0.05:
                 break
         best = Symmetry.of(own, 0)
@@ -88,7 +88,7 @@ class Describer:
             return best
         # Any even order looks like 2 at a slant, and order 2 fits at every slant alike.
         self._others.poses[:] = (*best.pose[:2], best.radius, 0, 0, best.radius, 0, 0)
-        others = self._others.align(frame, len(_OTHER_PLANS))
+        others = self._others.assess(frame, len(_OTHER_PLANS))
         readings = [Symmetry.of(others, row) for row in range(others.count)]
         near = [other for other in readings if math.dist(other.pose[:2], best.pose[:2]) < 0.15 * best.radius]
         return max([best, *near], key=Symmetry.merit)

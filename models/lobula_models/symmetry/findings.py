@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
+from lobula_kernels.symmetry.search import lies_within
 from lobula_models.frame import Size
-from lobula_models.pad.result import Sighting
 from lobula_models.symmetry.examiner import Looks
-from lobula_models.symmetry.result import Detection
-from lobula_models.symmetry.search import lies_within
 
 _MAX_GROWTH = 0.5
 _LEAST_RADIUS_PX = 3
@@ -31,7 +30,15 @@ class Finding:
     """The factor from the radius of its pose to `radius`."""
 
 
-Region = Finding | Sighting | Detection
+class Region(Protocol):
+    """A disc in the picture."""
+
+    @property
+    def x(self) -> float: ...
+    @property
+    def y(self) -> float: ...
+    @property
+    def radius(self) -> float: ...
 
 
 def within(part: Region, whole: Region) -> bool:

@@ -5,25 +5,26 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lobula_kernels import polar
+from lobula_kernels.arrays import F32
+from lobula_kernels.symmetry import alignment
 from lobula_models.frame import Frame, Size
 from lobula_models.pad.result import Sighting
 from lobula_models.symmetry import findings
-from lobula_models.symmetry.canvas import finest_level, lay_out_quarters, level_shapes
 from lobula_models.symmetry.description import Describer, Symmetry
 from lobula_models.symmetry.examiner import Examiner, Looks
 from lobula_models.symmetry.findings import Finding, Region
 from lobula_models.symmetry.model import SymmetryModel, score_of
+from lobula_models.symmetry.pieces import finest_level, quarters
 from lobula_models.symmetry.result import Detection
-from lobula_models.symmetry.search import FULL, QUICK, Peaks, RingSearch
+from lobula_models.symmetry.search import RingSearch
 from lobula_models.symmetry.settings import SymmetrySettings
 from lobula_models.symmetry.tracks import PATIENCE_STEPS, Track
 
 _PEAKS = 14
 _WEAKEST_PEAK = -3.0
 _ALIGNED = 3
+_WORTH_ODDS = -3.5
 _RECONSIDER_STEPS = 16
-_FULL_FILTER_CELLS = 100 * 75
 # The quick filters are never as sure of a peak as the full ones, which would crowd them out.
 _QUICK_FAVOUR = 0.8
 # A thing this far over the threshold does not just fade: if it is missed, it has jumped.
@@ -46,41 +47,30 @@ class RingFollower:
     ) -> None:
         self._most, self._new_id = settings.max_detections, new_id
         self._lowest_odds = model.lowest_odds(settings.threshold)
-        levels = level_shapes(size, finest_level(settings.smallest_in_video_px(size)))
-        large = {level: shape for level, shape in levels.items() if shape[0] * shape[1] > _FULL_FILTER_CELLS}
-        small = {level: shape for level, shape in levels.items() if level not in large}
-        self._searches = []
-        for filters, network, its_levels in (
-            (FULL, model.proposer, small),
-            (QUICK, model.quick_proposer.raised(_QUICK_FAVOUR), large),
-        ):
-            if its_levels:
-                shape, quarters = lay_out_quarters(its_levels)
-                self._searches.append((RingSearch(filters, network, shape), quarters))
-        self._peaks = Peaks(_PEAKS, _WEAKEST_PEAK)
-        self._examiner = Examiner(model.screen, model.verifier, _PEAKS, _ALIGNED, known=self._most)
+        self._quarters = quarters(size, finest_level(settings.smallest_in_video_px(size)))
+        quick_proposer = model.quick_proposer.raised(_QUICK_FAVOUR)
+        self._search = RingSearch(model.proposer, quick_proposer, _PEAKS, _WEAKEST_PEAK)
+        self._examiner = Examiner(model.screen, model.verifier, _PEAKS, _ALIGNED, self._most, _WORTH_ODDS)
         self._second_try = Examiner(model.screen, model.verifier, len(_NEARBY), fresh=2)
         self._describer = Describer(model.verifier)
         self._tracks: list[Track] = []
         self._steps = 0
 
-    def search(self, frame: Frame) -> Peaks:
+    def search(self, frame: Frame, pads: Sequence[Region]) -> F32:
+        """The peaks of this step's quarter, but for those that are one of the `pads` or a part of one."""
         self._steps += 1
-        self._peaks.clear()
-        for search, quarters in self._searches:
-            search.add_peaks(frame, quarters[self._steps % len(quarters)], self._peaks)
-        return self._peaks
+        return self._search.peaks(frame, self._quarters[self._steps % len(self._quarters)], pads)
 
-    def follow(self, frame: Frame, pads: Sequence[Sighting]) -> list[Detection]:
+    def follow(self, frame: Frame, peaks: F32, pads: Sequence[Sighting]) -> list[Detection]:
         """Everything in view but the `pads`, best first."""
         tracks, aligned = self._tracks, self._examiner.aligned
         for row, track in enumerate(tracks):
             place_px = track.expected_px(frame.index)
             aligned.poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
-            aligned.plans[row] = polar.FOLLOW if track.order in (1, 2) else polar.HIGHER
-        for pad in pads:
-            self._peaks.drop_within(pad.x, pad.y, pad.radius)
-        self._examiner.examine(frame, self._peaks.rows, len(tracks))
+            aligned.plans[row] = alignment.FOLLOW if track.order in (1, 2) else alignment.HIGHER
+        self._examiner.examine(frame, peaks, len(tracks))
+        if not aligned.count:
+            return []
         found = findings.distinct(aligned, self._lowest_odds, frame.size, pads, len(tracks))[: self._most]
         if not found and not tracks:
             return []

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lobula_kernels.evidence import FEATURES
+from lobula_kernels.symmetry.evidence import FEATURES
+from lobula_kernels.symmetry.filters import FULL, QUICK
 from lobula_models.store import SHIPPED, load_model, save_model
 from lobula_models.symmetry.network import Network
-from lobula_models.symmetry.search import FULL, QUICK
 from lobula_models.symmetry.settings import SymmetrySettings
 
 KIND = "symmetry"
@@ -46,9 +46,6 @@ class SymmetryModel:
         if not 0 <= threshold <= 1:
             raise file.damaged("threshold")
         networks = {name: Network.read(file, name, inputs) for name, inputs in _INPUTS.items()}
-        for name, network in networks.items():
-            if len(network.hidden) % 2:
-                raise file.damaged(f"{name}_hidden")
         return cls(**networks, threshold=threshold)
 
     def lowest_odds(self, threshold: float | None) -> float:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from lobula_kernels.arrays import U8
+from lobula_kernels.symmetry.filters import FULL, QUICK
 from lobula_models.errors import InputError
 from lobula_models.frame import Size, to_gray
 from lobula_models.symmetry import training
@@ -19,7 +20,6 @@ from lobula_models.symmetry.generators.paint import Rng, disc, sprite
 from lobula_models.symmetry.generators.scenes import photograph
 from lobula_models.symmetry.model import FALSE_SHARE, SymmetryModel
 from lobula_models.symmetry.network import fit
-from lobula_models.symmetry.search import FULL, QUICK
 from lobula_models.symmetry.settings import SymmetrySettings
 from lobula_models.symmetry.still import RingDetector
 

@@ -42,8 +42,11 @@ class SymmetryStage:
             raise InputError(
                 f"this stage was made for frames of size {self._size}, not {frame.size}; make another"
             )
-        pads, target = self._pads.step(frame, self._rings.search(frame).places())
-        found = beside(pads, self._thesis.follow(frame)) if self._thesis else self._rings.follow(frame, pads)
+        peaks = self._rings.search(frame, self._pads.follow(frame))
+        pads, target = self._pads.finish(frame, peaks)
+        found = (
+            beside(pads, self._thesis.follow(frame)) if self._thesis else self._rings.follow(frame, peaks, pads)
+        )
         if self._mirrors:
             found = self._mirrors.add(frame, found, pads)
         return SymmetryResult(tuple(reported(pads, found, self._camera)), target)

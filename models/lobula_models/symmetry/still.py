@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lobula_kernels.arrays import U8
+from lobula_kernels.arrays import F32, U8
 from lobula_models.camera import Camera
 from lobula_models.frame import Frame, still_frame
 from lobula_models.pad.finder import PadFinder
 from lobula_models.pad.result import Sighting
 from lobula_models.pad.settings import PadSettings
 from lobula_models.symmetry import findings
-from lobula_models.symmetry.canvas import STILL_SHAPE, finest_level, lay_out_whole
 from lobula_models.symmetry.description import Describer
 from lobula_models.symmetry.examiner import Examiner
 from lobula_models.symmetry.model import SymmetryModel, ring_model, score_of, wants_thesis
+from lobula_models.symmetry.pieces import finest_level, whole
 from lobula_models.symmetry.result import Detection
-from lobula_models.symmetry.search import FULL, Peaks, RingSearch
+from lobula_models.symmetry.search import RingSearch
 from lobula_models.symmetry.settings import SMALLEST_PX, SymmetrySettings
 
 _PEAKS = 160
@@ -41,27 +41,22 @@ class RingDetector:
     def __init__(self, settings: SymmetrySettings, model: SymmetryModel) -> None:
         self._most, self._lowest_odds = settings.max_detections, model.lowest_odds(settings.threshold)
         self._finest = finest_level(settings.smallest_px or SMALLEST_PX)
-        self._search = RingSearch(FULL, model.proposer, STILL_SHAPE)
-        self._peaks = Peaks(max(_PEAKS, 8 * self._most))
-        self._examiner = Examiner(
-            model.screen, model.verifier, len(self._peaks.rows), max(_ALIGNED, 2 * self._most)
-        )
+        most_peaks = max(_PEAKS, 8 * self._most)
+        self._search = RingSearch(model.proposer, model.quick_proposer, most_peaks)
+        self._examiner = Examiner(model.screen, model.verifier, most_peaks, max(_ALIGNED, 2 * self._most))
         self._describer = Describer(model.verifier)
 
     def detect(self, picture: U8) -> list[Detection]:
         """Both steps, with no regard to pads."""
         frame = still_frame(picture)
-        self.search(frame)
-        return self.verify(frame)
+        return self.verify(frame, self.search(frame))
 
-    def search(self, frame: Frame) -> Peaks:
-        self._peaks.clear()
-        self._search.add_peaks(frame, lay_out_whole(frame.size, self._finest), self._peaks)
-        return self._peaks
+    def search(self, frame: Frame) -> F32:
+        return self._search.peaks(frame, whole(frame.size, self._finest))
 
-    def verify(self, frame: Frame, pads: Sequence[Sighting] = ()) -> list[Detection]:
+    def verify(self, frame: Frame, peaks: F32, pads: Sequence[Sighting] = ()) -> list[Detection]:
         """Everything in view but the `pads`, best first."""
-        aligned, found = self._examiner.examine(frame, self._peaks.rows), []
+        aligned, found = self._examiner.examine(frame, peaks), []
         for finding in findings.distinct(aligned, self._lowest_odds, frame.size, pads)[: self._most]:
             symmetry = self._describer.describe(frame, aligned, finding)
             found.append(symmetry.detection(score_of(finding.odds), symmetry.in_picture(symmetry.axis_rad)))
@@ -86,6 +81,9 @@ class SymmetryDetector:
     def detect(self, frame: Frame, camera: Camera | None = None) -> list[Detection]:
         """Pads first, then other things, best first."""
         camera = camera or Camera()
-        pads = self._pads.find(frame, camera, self._rings.search(frame).places())
-        found = beside(pads, self._thesis.detect(frame)) if self._thesis else self._rings.verify(frame, pads)
+        peaks = self._rings.search(frame)
+        pads = self._pads.find(frame, camera, peaks)
+        found = (
+            beside(pads, self._thesis.detect(frame)) if self._thesis else self._rings.verify(frame, peaks, pads)
+        )
         return reported(pads, self._mirrors.add(frame, found, pads) if self._mirrors else found, camera)

@@ -41,8 +41,8 @@ class FilterSearch:
         self._bank = lru_cache(4 * LEVELS)(self._new_bank)
 
     def _new_bank(self, shape: tuple[int, int], sides: tuple[int, ...]) -> CorrelationBank:
-        templates = np.zeros((len(sides), 1, CROP_PX, CROP_PX), np.float32)
-        for template, side in zip(templates[:, 0], sides, strict=True):
+        templates = np.zeros((len(sides), CROP_PX, CROP_PX), np.float32)
+        for template, side in zip(templates, sides, strict=True):
             inner = slice((CROP_PX - side) // 2, (CROP_PX + side) // 2)
             template[inner, inner] = standardised(
                 cv2.resize(self._template, (side, side), interpolation=cv2.INTER_AREA)
@@ -68,7 +68,7 @@ class FilterSearch:
         bank = self._bank((rows, cols), sides)
         margins = _PAD_PX, rows - height - _PAD_PX, _PAD_PX, cols - width - _PAD_PX
         padded = cv2.copyMakeBorder(self._abstract(picture.astype(np.uint8)), *margins, cv2.BORDER_REPLICATE)
-        bank.channels[0] = padded
+        bank.picture[:] = padded
         bank.correlate()
         found = []
         for side, response in zip(sides, bank.responses, strict=True):

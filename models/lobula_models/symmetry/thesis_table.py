@@ -39,11 +39,11 @@ def graded_scores(training: Sequence[U8], tests: Sequence[U8]) -> dict[Trial, F6
     """Each test crop's central correlation peak, over the root mean square of its correlation plane."""
     designs = list(product(FILTERS, ABSTRACTIONS))
     templates = np.array([synthesise(training, name, trained) for name, trained in designs])
-    bank = CorrelationBank(templates[:, None], (CROP_PX, CROP_PX))
+    bank = CorrelationBank(templates, (CROP_PX, CROP_PX))
     central = slice(CROP_PX // 2 - CENTRAL_PX, CROP_PX // 2 + CENTRAL_PX + 1)
     scores = {(*design, tested): np.zeros(len(tests)) for design in designs for tested in ABSTRACTIONS}
     for tested, (index, crop) in product(ABSTRACTIONS, enumerate(tests)):
-        bank.channels[...] = examples_of([crop], tested)
+        bank.picture[:] = examples_of([crop], tested)
         bank.correlate()
         for design, plane in zip(designs, bank.responses, strict=True):
             scores[(*design, tested)][index] = plane[central, central].max() / max(plane.std(), 1e-20)

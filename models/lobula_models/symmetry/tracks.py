@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from lobula_kernels import harmonics
 from lobula_kernels.arrays import C64
+from lobula_kernels.symmetry import harmonics
 from lobula_models.symmetry.description import Symmetry
 from lobula_models.symmetry.findings import Finding
 

@@ -5,15 +5,18 @@ from itertools import islice
 
 import numpy as np
 
-from lobula_kernels import evidence, rings
 from lobula_kernels.arrays import F32, Array
+from lobula_kernels.symmetry import evidence
+from lobula_kernels.symmetry.filters import QUICK, Filters
+from lobula_kernels.symmetry.inputs import cell_inputs
+from lobula_kernels.symmetry.search import LEVEL_BONUS, RADII_CELLS, SCRATCH_SIZE
 from lobula_models.frame import Frame, still_frame
-from lobula_models.symmetry.canvas import STILL_SHAPE, lay_out_whole
-from lobula_models.symmetry.examiner import Examiner, Looks
+from lobula_models.symmetry.examiner import Examiner, Glances, Looks
 from lobula_models.symmetry.generators.curriculum import Scene
 from lobula_models.symmetry.generators.paint import Rng
 from lobula_models.symmetry.network import HEADS, Lessons, Network, fit
-from lobula_models.symmetry.search import FULL, Filters, Peaks, RingSearch
+from lobula_models.symmetry.pieces import whole
+from lobula_models.symmetry.search import RingSearch
 
 Part = tuple[Array, Array, Array]
 
@@ -37,17 +40,17 @@ def _offsets(scene: Scene, x: Array, y: Array, radius: Array) -> tuple[Array, Ar
     return distances.min(axis=1), np.log(things[distances.argmin(axis=1), 2] / radius)
 
 
-def _cells(scene: Scene, filters: Filters, search: RingSearch) -> tuple[F32, Array]:
+def cells_of(frame: Frame, filters: Filters) -> tuple[F32, Array]:
     """The proposer's inputs at every cell, and rows of each cell's x, y and width in pixels."""
-    frame, inputs, places = still_frame(scene.picture), [], []
-    for pieces in lay_out_whole(frame.size):
-        responses = np.moveaxis(search.respond(frame, pieces), 0, -1)
-        for level, left, top, width, height, canvas_left, canvas_top in pieces:
-            window = responses[canvas_top : canvas_top + height, canvas_left : canvas_left + width]
-            inputs.append(filters.inputs_from(window).reshape(-1, filters.inputs))
-            rows, cols = np.indices((height, width)).reshape(2, -1)
-            cell_px = np.full(len(rows), 2.0**level)
-            places.append([(cols + left + 0.5) * cell_px - 0.5, (rows + top + 0.5) * cell_px - 0.5, cell_px])
+    inputs, places, scratch = [], [], np.zeros(SCRATCH_SIZE, np.float32)
+    for piece in whole(frame.size, quick=filters is QUICK):
+        level, left, top, width, height, _ = piece
+        cells = np.empty((height, width, filters.inputs), np.float32)
+        cell_inputs(*frame.pyramid.arrays, piece, scratch, cells)
+        inputs.append(cells.reshape(-1, filters.inputs))
+        rows, cols = np.indices((height, width)).reshape(2, -1)
+        cell_px = np.full(len(rows), 2.0**level)
+        places.append([(cols + left + 0.5) * cell_px - 0.5, (rows + top + 0.5) * cell_px - 0.5, cell_px])
     return np.concatenate(inputs), np.concatenate(places, axis=1)
 
 
@@ -55,11 +58,11 @@ def _cell_lessons(scene: Scene, inputs: F32, places: Array, earlier: Network, rn
     """Every cell near a thing's centre, those that the `earlier` network likes best, and some at random."""
     x, y, cell_px = places
     distance, size = _offsets(scene, x, y, cell_px)
-    sizes, cells_off = size[:, None] - np.log(rings.RADII_CELLS), (distance * np.exp(size))[:, None]
+    sizes, cells_off = size[:, None] - np.log(RADII_CELLS), (distance * np.exp(size))[:, None]
     wanted = np.exp(-2 * cells_off**2) * (np.abs(sizes) < 0.25)
     # The middle of a thing is symmetric at other sizes too, so it teaches nothing there.
     weights = np.where(np.abs(sizes) < 0.25, 1 + 4 * wanted, (cells_off > 1) | (sizes < -0.6))
-    liking = earlier(inputs).max(axis=1) + np.log2(cell_px) * rings.LEVEL_BONUS + rng.gumbel(size=len(x))
+    liking = earlier(inputs).max(axis=1) + np.log2(cell_px) * LEVEL_BONUS + rng.gumbel(size=len(x))
     kept = (wanted.max(axis=1) > 0.01) | (liking > np.quantile(liking, 0.99)) | (rng.random(len(x)) < 0.003)
     return inputs[kept], wanted[kept], weights[kept]
 
@@ -67,10 +70,9 @@ def _cell_lessons(scene: Scene, inputs: F32, places: Array, earlier: Network, rn
 def fit_proposer(scenes: Iterator[Scene], count: int, filters: Filters, units: int, rng: Rng) -> Network:
     """A first network, from a few scenes, picks out the hard cells of `count` more for the second."""
     network = _untrained(filters.inputs)
-    search = RingSearch(filters, network, STILL_SHAPE)
     for taken in (count // 5 + 1, count):
         parts = [
-            _cell_lessons(scene, *_cells(scene, filters, search), network, rng)
+            _cell_lessons(scene, *cells_of(still_frame(scene.picture), filters), network, rng)
             for scene in islice(scenes, taken)
         ]
         network = fit(_joined(parts), rng, units, 12 * taken, chances=(True, True), decay=0.002)
@@ -92,19 +94,24 @@ def _look_lessons(scene: Scene, looks: Looks, near: float, fitting: float) -> Pa
     return looks.features[: looks.count][used], np.column_stack([right, size])[used], weights[used]
 
 
-def _peaks(scene: Scene, search: RingSearch, room: int = _PEAKS) -> tuple[Frame, F32]:
-    frame, peaks = still_frame(scene.picture), Peaks(room)
-    search.add_peaks(frame, lay_out_whole(frame.size), peaks)
-    return frame, peaks.rows
+def _peaks(scene: Scene, search: RingSearch) -> tuple[Frame, F32]:
+    frame = still_frame(scene.picture)
+    return frame, search.peaks(frame, whole(frame.size))
 
 
 def screen_lessons(scenes: Iterable[Scene], proposer: Network) -> Lessons:
-    search, looks = RingSearch(FULL, proposer, STILL_SHAPE), Looks(_PEAKS, _untrained(evidence.FEATURES))
-    return _joined([_look_lessons(scene, looks.glance(*_peaks(scene, search)), 0.25, 0.45) for scene in scenes])
+    search, looks = (
+        RingSearch(proposer, _untrained(QUICK.inputs), _PEAKS),
+        Glances(_PEAKS, _untrained(evidence.FEATURES)),
+    )
+    return _joined([_look_lessons(scene, looks.at(*_peaks(scene, search)), 0.25, 0.45) for scene in scenes])
 
 
 def verifier_lessons(scenes: Iterable[Scene], proposer: Network, screen: Network) -> Lessons:
-    search, examiner = RingSearch(FULL, proposer, STILL_SHAPE), Examiner(screen, screen, _PEAKS, _ALIGNED)
+    search, examiner = (
+        RingSearch(proposer, _untrained(QUICK.inputs), _PEAKS),
+        Examiner(screen, screen, _PEAKS, _ALIGNED),
+    )
     return _joined(
         [_look_lessons(scene, examiner.examine(*_peaks(scene, search)), 0.25, 0.4) for scene in scenes]
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from lobula_kernels.arrays import C64, F32, Array
 from lobula_kernels.jit import helper, kernel
-from lobula_kernels.polar import ANGLES, GREY, PLANES, RIM, RINGS
+from lobula_kernels.symmetry.look import ANGLES, GREY, PLANES, RIM, RINGS
 
 HARMONICS = ANGLES // 2
 _FIRST_RING = 2

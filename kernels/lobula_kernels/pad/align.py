@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from lobula_kernels.arrays import F32, F64
-from lobula_kernels.jit import helper, kernel
+from lobula_kernels.jit import helper
 
 f32 = np.float32
 
@@ -242,9 +242,7 @@ def _prepare(work: F32, width: int, h: F64) -> None:
         h[entry // 3, entry % 3] /= depth
 
 
-@kernel(
-    "UniTuple(f8, 2)(f4[:, ::1], i8, f4[:, ::1], UniTuple(f8, 3), f8[:, ::1], f8[:, ::1], f8[::1], i8, f8, f8)"
-)
+@helper
 def align(
     work: F32,
     width: int,
@@ -257,20 +255,12 @@ def align(
     settled: float,
     keystone_damping: float,
 ) -> tuple[float, float]:
-    """Improve `pad_from_plane` and `blur` until a step is under `settled` samples.
+    """Improve `pad_from_plane` and `blur` until a step is under `settled` samples. The patch is whole blocks.
 
     Returns the matched share, and how loosely the patch pins the pad down, in samples.
     Rows DRAWN, MASK, U and V of `work` are left as they were before that last step.
     """
     count, h = work.shape[1], pad_from_plane
-    if work.shape[0] != WORK_ROWS or width < BLOCK or width % BLOCK or count % (BLOCK * width) or not count:
-        raise ValueError("the patch must be whole blocks")
-    if not (
-        h.shape == local_from_plane.shape == (3, 3)
-        and blur.size == 3
-        and texture.shape[0] == texture.shape[1] > 1
-    ):
-        raise ValueError("the buffers have the wrong shape")
     _compose(h, local_from_plane, True)
     _prepare(work, width, h)
     _bound_blur(blur)

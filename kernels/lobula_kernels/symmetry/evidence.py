@@ -1,19 +1,18 @@
-"""From a polar look to a verdict: measures of symmetry that do not change with turning, and a small network."""
+"""Measures of the symmetry in a polar look, which do not change with turning."""
 
 import math
 
 import numpy as np
 
 from lobula_kernels.arrays import F32
-from lobula_kernels.jit import helper, kernel, leaf
-from lobula_kernels.polar import (
+from lobula_kernels.jit import helper, leaf
+from lobula_kernels.symmetry.look import (
     ANGLES,
     FINE,
     GREY,
     INSIDE,
     MAX_ORDER,
     OUTWARD,
-    PLANES,
     RIM,
     RINGS,
     SOFTNESS,
@@ -86,7 +85,7 @@ def _band_twice_round(look: F32, ring: int, out: F32) -> None:
 
 
 @leaf
-def _dot(first: F32, second: F32) -> float:
+def dot(first: F32, second: F32) -> float:
     total = _ZERO
     for k in range(first.size):
         total += first[k] * second[k]
@@ -101,9 +100,9 @@ def _self_correlation(look: F32, bands: F32, profile: F32, whole: F32) -> None:
     for band in range(_BANDS):
         _band_twice_round(look, 2 * band + 1, rounds[band])
         once = rounds[band, : rounds.shape[1] // 2]
-        matches[band, 0] = _dot(once, once) + 0.06 * ANGLES
+        matches[band, 0] = dot(once, once) + 0.06 * ANGLES
         for order in range(2, MAX_ORDER + 1):
-            matches[band, order] = _dot(once, rounds[band, 4 * round(ANGLES / order) :])
+            matches[band, order] = dot(once, rounds[band, 4 * round(ANGLES / order) :])
     inside = matches[: RIM // 2].sum(axis=0)
     best = 3 + np.argmax(inside[3:])
     whole[0], whole[1] = inside[best] / inside[0], inside[2] / inside[0]
@@ -183,7 +182,8 @@ def _band_measures(look: F32, bands: F32) -> float:
 
 
 @helper
-def _measure(look: F32, pose: F32, frame_px: float, out: F32) -> None:
+def measure(look: F32, pose: F32, frame_px: float, out: F32) -> None:
+    """Fill `FEATURES` values. `frame_px` is the side of a square with the picture's area."""
     bands = out[: _BANDS * _PER_BAND].reshape(_BANDS, _PER_BAND)
     ranks, whole = out[bands.size : -_WHOLE].reshape(_PROFILES, len(_RANKS)), out[-_WHOLE:]
     contrast = _band_measures(look, bands)
@@ -205,56 +205,3 @@ def _measure(look: F32, pose: F32, frame_px: float, out: F32) -> None:
     whole[5] = math.sqrt(((pose[2] - pose[5]) ** 2 + (pose[3] + pose[4]) ** 2) / area)
     # A picture has many more places for a small thing, so small things look symmetric by chance more often.
     whole[6] = math.log(min(max(math.sqrt(area) / frame_px, 0.03), 0.4))
-
-
-@kernel("void(f4[:, :, :, ::1], f4[:, ::1], i8, f8, f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-def judge(
-    looks: F32, poses: F32, count: int, frame_px: float, hidden: F32, heads: F32, features: F32, verdicts: F32
-) -> None:
-    """Measure the first `count` looks and run a network on them. The last column of each layer is its bias.
-
-    `frame_px` is the side of a square with the picture's area.
-    """
-    fits = looks.shape[1:] == (PLANES, RINGS, ANGLES) and features.shape[1] == hidden.shape[1] - 1 == FEATURES
-    if not fits or heads.shape != (verdicts.shape[1], len(hidden) + 1):
-        raise ValueError("the network does not fit the looks")
-    if count > min(len(looks), len(poses), len(features), len(verdicts)):
-        raise ValueError("the buffers hold fewer looks than that")
-    active = np.empty(len(hidden), np.float32)
-    for index in range(count):
-        _measure(looks[index], poses[index], frame_px, features[index])
-        for unit in range(len(hidden)):
-            active[unit] = max(_dot(features[index], hidden[unit]) + hidden[unit, -1], 0.0)
-        for head in range(len(heads)):
-            verdicts[index, head] = _dot(active, heads[head]) + heads[head, -1]
-
-
-@helper
-def _listed(poses: F32, x: float, y: float, radius: float) -> bool:
-    for pose in poses:
-        other = math.sqrt(pose[2] * pose[5] - pose[3] * pose[4])
-        if math.hypot(pose[0] - x, pose[1] - y) < 0.2 * radius and radius / 1.35 < other < radius * 1.35:
-            return True
-    return False
-
-
-@kernel("i8(f4[:, ::1], f4[:, ::1], i8, f8, f4[:, ::1], i8, i8)")
-def shortlist(poses: F32, verdicts: F32, count: int, lowest: float, chosen: F32, known: int, most: int) -> int:
-    """After the first `known` poses of `chosen`, add up to `most` of the best that are new; return the total.
-
-    A verdict is (log odds, log of the factor by which the radius should grow).
-    """
-    if count > min(len(poses), len(verdicts)) or known + most > len(chosen):
-        raise ValueError("the buffers hold fewer poses than that")
-    total, odds = known, verdicts[:count, 0].copy()
-    for _ in range(count):
-        best = np.argmax(odds)
-        if total == known + most or not odds[best] > lowest:
-            break
-        odds[best] = lowest - 1
-        growth = math.exp(min(max(verdicts[best, 1], -0.5), 0.5))
-        if not _listed(chosen[:total], poses[best, 0], poses[best, 1], poses[best, 2] * growth):
-            for term in range(chosen.shape[1]):
-                chosen[total, term] = poses[best, term] * (growth if 2 <= term < 6 else 1.0)
-            total += 1
-    return total

@@ -6,10 +6,13 @@ pixel (col, row) * `cell_px`. A patch's *local* coordinates are the plane's, shi
 samples from the patch's middle.
 """
 
+import math
+
 import numpy as np
 
-from lobula_kernels.arrays import F32, F64, Array
+from lobula_kernels.arrays import F32, F64, I64, U8, Array
 from lobula_kernels.jit import helper, kernel
+from lobula_kernels.pyramid import PYRAMID, level_of
 
 _NEWTON_ROUNDS = 5
 # Comparing with this also catches NaN, which math.isfinite misses once sums may be reordered.
@@ -23,16 +26,10 @@ def _between(place: float, length: int) -> tuple[int, float, float]:
     return before, min(max(place - before, 0.0), 1.0), 1.0 if -0.5 <= place <= length - 0.5 else 0.0
 
 
-@kernel(*(f"void({t}[:, ::1], f8, f8, f8, f4[:, ::1], f4[:, ::1])" for t in ("u1", "f4")))
-def cut(level: Array, left: float, top: float, step: float, patch: F32, valid: F32) -> None:
+@helper
+def _resample(level: Array, left: float, top: float, step: float, patch: F32, valid: F32) -> None:
     """Sample `level` every `step` pixels from (left, top). `valid` is 0 beyond its edges and 1 within."""
     (height, width), cols = level.shape, patch.shape[1]
-    if (
-        patch.shape != valid.shape
-        or min(height, width) < 2
-        or not (abs(left) + abs(top) < _FAR_PX and 0 < step < _FAR_PX)
-    ):
-        raise ValueError("the buffers do not fit the picture")
     first, last = _between(left, width)[0], _between(left + cols * step, width)[0] + 1
     near, across = np.empty(cols, np.uint32), np.empty((2, cols), np.float32)
     for col in range(cols):
@@ -42,10 +39,9 @@ def cut(level: Array, left: float, top: float, step: float, patch: F32, valid: F
     for row in range(patch.shape[0]):
         above, down, within = _between(top + row * step, height)
         upper, lower = level[above, first:], level[above + 1, first:]
+        share, rest = np.float32(down), np.float32(1 - down)
         for col in range(line.size):
-            line[col] = np.float32(upper[col]) * np.float32(1 - down) + np.float32(lower[col]) * np.float32(
-                down
-            )
+            line[col] = np.float32(upper[col]) * rest + np.float32(lower[col]) * share
         for col in range(cols):
             before = near[col]
             patch[row, col] = line[before] + across[0, col] * (line[before + np.uint32(1)] - line[before])
@@ -53,8 +49,27 @@ def cut(level: Array, left: float, top: float, step: float, patch: F32, valid: F
             valid[row, col] = across[1, col] * np.float32(within)
 
 
-@kernel("UniTuple(f8, 2)(f8[:, :, ::1], f8, f8, f8)")
-def on_plane(grid: F64, cell_px: float, x: float, y: float) -> tuple[float, float]:
+@kernel(f"void({PYRAMID}, f8, f8, f8, f4[:, ::1], f4[:, ::1])")
+def cut(gray: U8, flat: F32, table: I64, x: float, y: float, step_px: float, patch: F32, valid: F32) -> None:
+    """Fill a patch centred on pixel (x, y) from the level that suits its step. `valid` is 1 in the frame."""
+    if (
+        patch.shape != valid.shape
+        or min(gray.shape) < 2
+        or not (abs(x) + abs(y) < _FAR_PX and 0 < step_px < _FAR_PX)
+    ):
+        raise ValueError("the buffers do not fit the picture")
+    level = min(max(math.floor(math.log2(step_px * 1.15)), 0), len(table) - 1)
+    shrink, (height, width) = 1 / (1 << level), patch.shape
+    left = (x + 0.5 - step_px * (width - 1) / 2) * shrink - 0.5
+    top = (y + 0.5 - step_px * (height - 1) / 2) * shrink - 0.5
+    if level:
+        _resample(level_of(flat, table, level), left, top, step_px * shrink, patch, valid)
+    else:
+        _resample(gray, left, top, step_px, patch, valid)
+
+
+@helper
+def _on_plane(grid: F64, cell_px: float, x: float, y: float) -> tuple[float, float]:
     """Beyond the frame, the outermost cells are extended."""
     col = int(min(max(x / cell_px, 0.0), grid.shape[1] - 2.0)) if abs(x) < _FAR_PX else 0
     row = int(min(max(y / cell_px, 0.0), grid.shape[0] - 2.0)) if abs(y) < _FAR_PX else 0
@@ -71,7 +86,7 @@ def on_plane(grid: F64, cell_px: float, x: float, y: float) -> tuple[float, floa
 @helper
 def _on_pad(pad_from_plane: F64, grid: F64, cell_px: float, x: float, y: float) -> tuple[float, float]:
     h = pad_from_plane
-    x, y = on_plane(grid, cell_px, x, y)
+    x, y = _on_plane(grid, cell_px, x, y)
     depth = h[2, 0] * x + h[2, 1] * y + h[2, 2]
     return (h[0, 0] * x + h[0, 1] * y + h[0, 2]) / depth, (h[1, 0] * x + h[1, 1] * y + h[1, 2]) / depth
 
@@ -93,12 +108,20 @@ def locate(
     return x, y, right_x, right_y, down_x, down_y
 
 
+@kernel("void(f8[:, ::1], f8[:, :, ::1], f8, f8, f8, f8, f8)")
+def slide(pad_from_plane: F64, grid: F64, cell_px: float, x: float, y: float, to_x: float, to_y: float) -> None:
+    """Move the pad over the plane, so that what was at pixel (x, y) is at (to_x, to_y)."""
+    (old_x, old_y), (new_x, new_y) = _on_plane(grid, cell_px, x, y), _on_plane(grid, cell_px, to_x, to_y)
+    for row in pad_from_plane:
+        row[2] += row[0] * (old_x - new_x) + row[1] * (old_y - new_y)
+
+
 @kernel("void(f8[:, :, ::1], f8, f8, f8, f8, f8[:, ::1])")
 def frame_patch(grid: F64, cell_px: float, x: float, y: float, step: float, local_from_plane: F64) -> None:
     """Fill the affine map for a patch whose middle is pixel (x, y)."""
-    mid_x, mid_y = on_plane(grid, cell_px, x, y)
-    right_x, right_y = on_plane(grid, cell_px, x + step, y)
-    down_x, down_y = on_plane(grid, cell_px, x, y + step)
+    mid_x, mid_y = _on_plane(grid, cell_px, x, y)
+    right_x, right_y = _on_plane(grid, cell_px, x + step, y)
+    down_x, down_y = _on_plane(grid, cell_px, x, y + step)
     a, b, c, d = right_x - mid_x, down_x - mid_x, right_y - mid_y, down_y - mid_y
     scale = 1 / (a * d - b * c)
     out = local_from_plane
@@ -107,7 +130,7 @@ def frame_patch(grid: F64, cell_px: float, x: float, y: float, step: float, loca
     out[2, 0], out[2, 1], out[2, 2] = 0.0, 0.0, 1.0
 
 
-@kernel("void(f8[:, :, ::1], f8, f8, f8, f8, f8[:, ::1], f4[:, :, ::1])")
+@helper
 def place_samples(
     grid: F64, cell_px: float, x: float, y: float, step: float, local_from_plane: F64, places: F32
 ) -> None:
@@ -120,6 +143,6 @@ def place_samples(
             continue
         for col in range(width):
             right, down = (col - (width - 1) / 2) * step, (row - (height - 1) / 2) * step
-            plane_x, plane_y = on_plane(grid, cell_px, x + right, y + down)
+            plane_x, plane_y = _on_plane(grid, cell_px, x + right, y + down)
             places[0, row, col] = m[0, 0] * plane_x + m[0, 1] * plane_y + m[0, 2]
             places[1, row, col] = m[1, 0] * plane_x + m[1, 1] * plane_y + m[1, 2]

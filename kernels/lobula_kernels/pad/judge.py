@@ -6,6 +6,7 @@ import numpy as np
 
 from lobula_kernels.arrays import F32
 from lobula_kernels.jit import helper, kernel
+from lobula_kernels.pad.align import DRAWN, MASK, PATCH, WORK_ROWS, U, V
 
 f32 = np.float32
 
@@ -13,7 +14,7 @@ CELL = 4
 # Sums over a cell, of the patch's gradient p and the drawing's d: p.p, p.d, d.d and |d|, then p.d and d.d of
 # their components along the circles about the pad's centre, which only edges that are no circles have.
 _PP, _PD, _DD, _EDGE, _SPOKE_PD, _SPOKE_DD, _COUNT = range(7)
-SUMS = 7
+_SUMS = 7
 
 
 @helper
@@ -24,12 +25,8 @@ def _sum_cells(patch: F32, drawn: F32, mask: F32, us: F32, vs: F32, cells: F32) 
             if not mask[row, col]:
                 continue
             y, x = np.uint32(row), np.uint32(col)
-            north, south, west, east = (
-                np.uint32(row - 1),
-                np.uint32(row + 1),
-                np.uint32(col - 1),
-                np.uint32(col + 1),
-            )
+            north, south = np.uint32(row - 1), np.uint32(row + 1)
+            west, east = np.uint32(col - 1), np.uint32(col + 1)
             px, py = patch[y, east] - patch[y, west], patch[south, x] - patch[north, x]
             dx, dy = drawn[y, east] - drawn[y, west], drawn[south, x] - drawn[north, x]
             u, v = us[y, x], vs[y, x]
@@ -57,19 +54,17 @@ def _cosine(sums: F32) -> float:
     return float(sums[_PD] / math.sqrt(sums[_PP] * sums[_DD] + 1e-6))
 
 
-@kernel("UniTuple(f8, 5)(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-def judge(
-    patch: F32, drawn: F32, mask: F32, us: F32, vs: F32, cells: F32
-) -> tuple[float, float, float, float, float]:
+@kernel("UniTuple(f8, 5)(f4[::1], i8, i8)")
+def judge(buffer: F32, width: int, height: int) -> tuple[float, float, float, float, float]:
     """The length of the drawing's edges, then the shares that are matched, exact, matched spokes and clutter.
 
-    `us` and `vs` are the samples' places on the pad; `cells` is scratch.
+    `buffer` starts with the work rows that a fit left.
     """
-    if not patch.shape == drawn.shape == mask.shape == us.shape == vs.shape:
-        raise ValueError("the arrays must share one shape")
-    if cells.shape != (patch.size // CELL**2, SUMS) or patch.shape[0] % CELL or patch.shape[1] % CELL:
+    if width % CELL or height % CELL or min(width, height) <= 0:
         raise ValueError("the patch must be whole cells")
-    _sum_cells(patch, drawn, mask, us, vs, cells)
+    rows = buffer[: WORK_ROWS * width * height].reshape(WORK_ROWS, height, width)
+    cells = np.empty((width * height // CELL**2, _SUMS), np.float32)
+    _sum_cells(rows[PATCH], rows[DRAWN], rows[MASK], rows[U], rows[V], cells)
     edges = agreed = contrast = exact = 1e-6
     for sums in cells:
         weight = sums[_EDGE] * _ramp(_cosine(sums), 0.75, 0.9)

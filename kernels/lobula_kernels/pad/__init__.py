@@ -1,0 +1,1 @@
+"""Kernels of the pad's recogniser."""

@@ -1,0 +1,247 @@
+"""Moving a look's grid until it is centred on a thing's symmetry, and has the thing's slant."""
+
+import math
+
+import numpy as np
+
+from lobula_kernels.arrays import F32, I64, U8, Array
+from lobula_kernels.jit import helper, leaf
+from lobula_kernels.symmetry.look import (
+    ANGLES,
+    COS,
+    COS2,
+    FINE,
+    GREY,
+    LENGTH,
+    MAX_ORDER,
+    OUTWARD,
+    RADII,
+    RIM,
+    RING_STEP,
+    RINGS,
+    SIN,
+    SIN2,
+    TURNING,
+    take_look,
+)
+
+FOLLOW, HIGHER, EVEN_OUT, ROUND_OFF, GUESS = range(5)
+"""Plans for `align`: match turned copies from where the pose is; the same for orders from 3 up; that, after
+stretching until no direction prevails; the first, after making outlines round; or the first, after trying
+both of those stretches and keeping any that helps."""
+
+_ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
+_MAX_STRETCH = 2.2  # Of the long axis over the short one: a slant of 63 degrees.
+_MAX_PERSPECTIVE = 0.4
+_TURN_STEPS = 4
+_FIRST = 2  # Rings inside this one are too small to say anything about turning.
+_UNKNOWNS = 6  # Shift, stretch and perspective, two each.
+_DAMPING = np.array([0.002, 0.002, 0.01, 0.01, 0.02, 0.02])
+
+
+@leaf
+def _copy(source: F32, out: F32) -> None:
+    for k in range(source.size):
+        out[k] = source[k]
+
+
+@helper
+def _twice_round(plane: F32, last: int) -> F32:
+    """Rings `_FIRST` to `last` with the angle as the slow axis, twice over: any turn is then one offset."""
+    count = last + 1 - _FIRST
+    out = np.empty((2 * ANGLES, count), np.float32)
+    for ring in range(count):
+        for j in range(ANGLES):
+            out[j, ring] = plane[ring + _FIRST, j]
+    flat = out.reshape(-1)
+    _copy(flat[: ANGLES * count], flat[ANGLES * count :])
+    return flat
+
+
+@helper
+def _likeness(look: F32, lowest_order: int) -> tuple[float, int]:
+    """How well the gradients match a turned copy of themselves, at best, and the order that does it."""
+    outward, turning = _twice_round(look[OUTWARD], RIM), _twice_round(look[TURNING], RIM)
+    size, rings = outward.size // 2, RIM + 1 - _FIRST
+    energy = np.float32(0.02 * size)
+    for k in range(size):
+        energy += outward[k] * outward[k] + turning[k] * turning[k]
+    best, best_order, mean = -1.0, 3, 0.0
+    for order in range(lowest_order, MAX_ORDER + 1):
+        shift = round(ANGLES / order) * rings
+        turned_outward, turned_turning = outward[shift:], turning[shift:]
+        same_way, same_line = _ZERO, _ZERO
+        for k in range(size):
+            along = outward[k] * turned_outward[k] + turning[k] * turned_turning[k]
+            across = outward[k] * turned_turning[k] - turning[k] * turned_outward[k]
+            same_way += along
+            same_line += along * along - across * across
+        # Any straight texture lies along itself after half a turn, and any slanted thing of even order too.
+        match = float((0.85 * same_way if order == 2 else 0.8 * same_way + 0.25 * same_line) / energy)
+        mean += match / (MAX_ORDER - 1)
+        if match > best:
+            best, best_order = match, order
+    return best + 0.2 * mean, best_order
+
+
+@helper
+def _outline_equations(look: F32) -> F32:
+    """Ask each edge that runs round the centre to be a circle, and each that runs out of it to be a spoke."""
+    rows = np.zeros((_UNKNOWNS + 1, RINGS - 1 - _FIRST, ANGLES), np.float32)
+    for ring in range(rows.shape[1]):
+        outward, turning = look[OUTWARD, ring + _FIRST], look[TURNING, ring + _FIRST]
+        roundness, per_radius = _ZERO, np.float32(1 / ((ring + _FIRST) * RING_STEP))
+        for j in range(outward.size):
+            roundness += outward[j] * outward[j] - turning[j] * turning[j]
+        trust = np.float32((0.15 + abs(roundness) / ANGLES) / np.sqrt(per_radius))
+        for j in range(outward.size):
+            lean = outward[j] * outward[j] - turning[j] * turning[j]
+            weight, circling = trust * abs(lean), lean > _ZERO
+            shift = weight * per_radius * (outward[j] if circling else -turning[j])
+            stretch = _TWO * weight * outward[j] if circling else _ZERO
+            rows[0, ring, j], rows[1, ring, j] = -shift * SIN[j], shift * COS[j]
+            rows[2, ring, j], rows[3, ring, j] = -stretch * SIN2[j], stretch * COS2[j]
+            rows[_UNKNOWNS, ring, j] = weight * (turning[j] if circling else outward[j])
+    return rows.reshape(_UNKNOWNS + 1, -1)
+
+
+@helper
+def _turn_equations(look: F32, shift: float) -> F32:
+    """Ask the grey levels to equal those `shift` samples further round."""
+    rows = np.empty((_UNKNOWNS + 1, RIM + 1 - _FIRST, ANGLES), np.float32)
+    terms, weights = np.empty((_UNKNOWNS + 2, 2 * ANGLES), np.float32), np.empty(look.shape[2], np.float32)
+    whole, part = np.uint64(shift), np.float32(shift - int(shift))
+    for ring in range(rows.shape[1]):
+        at, radius = np.uint64(ring + _FIRST), RADII[ring + _FIRST]
+        for j in range(weights.size):
+            slope = look[LENGTH, at, j] * np.float32(0.5 / RING_STEP)
+            outward, turning = look[OUTWARD, at, j] * slope, look[TURNING, at, j] * slope
+            terms[0, j] = outward * COS[j] - turning * SIN[j]
+            terms[1, j] = outward * SIN[j] + turning * COS[j]
+            terms[2, j] = radius * (outward * COS2[j] - turning * SIN2[j])
+            terms[3, j] = radius * (outward * SIN2[j] + turning * COS2[j])
+            bend = -radius * radius * outward
+            terms[4, j], terms[5, j] = bend * COS[j], bend * SIN[j]
+            terms[6, j], terms[7, j] = look[GREY, at, j], look[LENGTH, at, j]
+        for term in range(len(terms)):
+            for j in range(weights.size):
+                terms[term, ANGLES + j] = terms[term, j]
+        for j in range(weights.size):
+            k = np.uint64(j) + whole
+            error = terms[6, j] - terms[6, k]
+            # Strong and weak edges get the same say, and a large error, as under a cover, gets little.
+            weights[j] = np.sqrt(radius / (terms[7, j] ** 2 + terms[7, k] ** 2 + np.float32(4) * error * error))
+        for term in range(len(rows)):
+            for j in range(weights.size):
+                k = np.uint64(j) + whole
+                turned = terms[term, k] + part * (terms[term, k + np.uint64(1)] - terms[term, k])
+                rows[term, ring, j] = weights[j] * (terms[term, j] - turned)
+    return rows.reshape(_UNKNOWNS + 1, -1)
+
+
+@helper
+def _solve(rows: F32) -> Array:
+    """The damped least-squares step that takes the last row to zero."""
+    system = np.empty((_UNKNOWNS, _UNKNOWNS + 1))
+    for i in range(_UNKNOWNS):
+        for j in range(i, _UNKNOWNS + 1):
+            total = _ZERO
+            for k in range(rows.shape[1]):
+                total += rows[i, k] * rows[j, k]
+            system[i, j] = total
+    scale = system[0, 0] + system[1, 1] + 1e-3
+    for i in range(_UNKNOWNS):
+        system[i, i] += _DAMPING[i] * scale
+    for i in range(_UNKNOWNS):
+        for below in range(i + 1, _UNKNOWNS):
+            for j in range(below, _UNKNOWNS + 1):
+                system[below, j] -= system[i, below] / system[i, i] * system[i, j]
+    step = np.zeros(_UNKNOWNS)
+    for i in range(_UNKNOWNS - 1, -1, -1):
+        rest = system[i, _UNKNOWNS]
+        for j in range(i + 1, _UNKNOWNS):
+            rest += system[i, j] * step[j]
+        step[i] = -rest / system[i, i]
+    return step
+
+
+@helper
+def _evening_step(look: F32) -> Array:
+    """The stretch that leaves gradients as common one way as another, as they are from order 3 up."""
+    cos2, sin2, energy = _ZERO, _ZERO, _ONE
+    for ring in range(_FIRST, RIM + 1):
+        outward, turning = look[OUTWARD, ring], look[TURNING, ring]
+        for j in range(outward.size):
+            real, imag = outward[j] ** 2 - turning[j] ** 2, _TWO * outward[j] * turning[j]
+            cos2 += real * COS2[j] - imag * SIN2[j]
+            sin2 += real * SIN2[j] + imag * COS2[j]
+            energy += outward[j] ** 2 + turning[j] ** 2
+    step = np.zeros(_UNKNOWNS)
+    step[2], step[3] = -0.7 * cos2 / energy, -0.7 * sin2 / energy
+    return step
+
+
+@helper
+def _move(pose: F32, step: Array, out: F32) -> bool:
+    """`pose` after a step in its own coordinates, at the same size; False if that is no plausible view."""
+    x, y, a, b, c, d, p, q = pose
+    du, dv, stretch, shear = step[0], step[1], step[2], step[3]
+    depth = 1 + p * du + q * dv
+    dx, dy = (a * du + b * dv) / depth, (c * du + d * dv) / depth
+    new_p, new_q = p * (1 + stretch) + q * shear + step[4], p * shear + q * (1 - stretch) + step[5]
+    new_a, new_b = a * (1 + stretch) + b * shear - dx * new_p, a * shear + b * (1 - stretch) - dx * new_q
+    new_c, new_d = c * (1 + stretch) + d * shear - dy * new_p, c * shear + d * (1 - stretch) - dy * new_q
+    area, spread = new_a * new_d - new_b * new_c, new_a**2 + new_b**2 + new_c**2 + new_d**2
+    if not (spread < (_MAX_STRETCH + 1 / _MAX_STRETCH) * area and math.hypot(du, dv) < 0.5):
+        return False
+    if math.hypot(new_p, new_q) > _MAX_PERSPECTIVE:
+        return False
+    gain = math.sqrt((a * d - b * c) / area)
+    out[0], out[1], out[6], out[7] = x + dx, y + dy, new_p, new_q
+    out[2], out[3], out[4], out[5] = new_a * gain, new_b * gain, new_c * gain, new_d * gain
+    return True
+
+
+@helper
+def _guess_slant(gray: U8, flat: F32, table: I64, pose: F32, look: F32, by_outline: bool, steps: int) -> None:
+    for _ in range(steps):
+        if _move(pose, _solve(_outline_equations(look)) if by_outline else _evening_step(look), pose):
+            take_look(gray, flat, table, pose, look)
+
+
+@leaf
+def _take(trial: F32, trial_look: F32, pose: F32, look: F32) -> None:
+    _copy(trial, pose)
+    _copy(trial_look[:FINE].reshape(-1), look.reshape(-1))
+
+
+@helper
+def align(gray: U8, flat: F32, table: I64, plan: int, pose: F32, look: F32) -> None:
+    """Move a pose, by its plan, to where it sees the most symmetry, and leave its look from there."""
+    trials, trial_looks = np.empty((2, 8), np.float32), np.empty((2, FINE, RINGS, look.shape[2]), np.float32)
+    lowest_order = 3 if plan in (HIGHER, EVEN_OUT) else 2
+    take_look(gray, flat, table, pose, look)
+    _guess_slant(gray, flat, table, pose, look, plan == ROUND_OFF, 3 * (plan in (EVEN_OUT, ROUND_OFF)))
+    best, order = _likeness(look, lowest_order)
+    guesses = 2 if plan == GUESS else 0
+    for guess in range(guesses):
+        _take(pose, look, trials[guess], trial_looks[guess])
+        _guess_slant(gray, flat, table, trials[guess], trial_looks[guess], guess == 1, guess + 1)
+    for attempt in range(guesses + _TURN_STEPS):
+        trial, trial_look = trials[attempt % 2], trial_looks[attempt % 2]
+        if attempt >= guesses:
+            # A small turn forgives a poor start, and a larger one then pins the centre better.
+            turns = 1 if attempt == guesses else max(1, round(order / 3))
+            equations = _turn_equations(look, ANGLES * turns / order)
+            if order == 2:
+                equations[2:4] = 0  # Half a turn says nothing about stretch.
+            if not _move(pose, _solve(equations), trial):
+                break
+            take_look(gray, flat, table, trial, trial_look)
+        likeness, trial_order = _likeness(trial_look, lowest_order)
+        gain = likeness - best
+        if gain > -0.003:
+            best, order = likeness, trial_order
+            _take(trial, trial_look, pose, look)
+        if attempt >= guesses and gain < 0.01:
+            break

@@ -1,0 +1,25 @@
+"""What the search's network is given at each cell, for training it."""
+
+from lobula_kernels.arrays import F32, I64, U8
+from lobula_kernels.jit import kernel
+from lobula_kernels.pyramid import PYRAMID
+from lobula_kernels.symmetry.fields import PITCH, sources
+from lobula_kernels.symmetry.filters import FULL, QUICK
+from lobula_kernels.symmetry.search import INPUTS_AT, check_piece, inputs_of_row
+
+_COUNTS = FULL.inputs, QUICK.inputs
+
+
+@kernel(f"void({PYRAMID}, i8[::1], f4[::1], f4[:, :, ::1])")
+def cell_inputs(gray: U8, flat: F32, table: I64, piece: I64, scratch: F32, out: F32) -> None:
+    """`out` has the shape (height, width, inputs)."""
+    check_piece(piece, table, scratch)
+    if out.shape != (piece[4], piece[3], _COUNTS[int(piece[5] != 0)]):
+        raise ValueError("the buffers do not fit the piece")
+    levels = sources(gray, flat, table, piece[0])
+    inputs_of_row(levels, piece, piece[2] - 1, scratch)
+    for row in range(len(out)):
+        inputs_of_row(levels, piece, piece[2] + row, scratch)
+        for col in range(out.shape[1]):
+            for k in range(out.shape[2]):
+                out[row, col, k] = scratch[INPUTS_AT + k * PITCH + col + 1]

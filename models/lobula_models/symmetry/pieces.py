@@ -1,0 +1,66 @@
+"""Cutting a pyramid into the pieces that the search takes."""
+
+import math
+from functools import lru_cache
+from itertools import pairwise, product
+
+import numpy as np
+
+from lobula_kernels import pyramid
+from lobula_kernels.arrays import I64
+from lobula_kernels.symmetry.fields import FINEST_LEVEL
+from lobula_kernels.symmetry.search import MAX_WIDTH
+from lobula_models.frame import Size
+from lobula_models.symmetry.settings import SMALLEST_PX
+
+_FULL_FILTER_CELLS = 100 * 75
+
+
+def finest_level(smallest_px: int) -> int:
+    """The coarsest level that still finds things this wide."""
+    return FINEST_LEVEL + max(int(math.log2(smallest_px / SMALLEST_PX)), 0)
+
+
+def _levels(size: Size, finest: int) -> list[tuple[int, int, int]]:
+    """(level, width, height). Fields come from the level below, so the first is one past the pyramid.
+
+    Coarse levels come first: their peaks raise the bar, which most cells of the finer ones then fail at once.
+    """
+    table = pyramid.layout(size[1], size[0]).tolist()
+    return [
+        (level, table[level - 1][2] // 2, table[level - 1][1] // 2)
+        for level in range(len(table), finest - 1, -1)
+    ]
+
+
+def _strips(level: int, left: int, top: int, right: int, bottom: int, quick: bool) -> list[tuple[int, ...]]:
+    count = max(math.ceil((right - left) / MAX_WIDTH), 1)
+    edges = [left + (right - left) * k // count for k in range(count + 1)]
+    return [(level, a, top, b - a, bottom - top, quick) for a, b in pairwise(edges) if b > a and bottom > top]
+
+
+def _table(pieces: list[tuple[int, ...]]) -> I64:
+    return np.array(pieces, np.int64).reshape(-1, 6)
+
+
+@lru_cache(maxsize=64)
+def whole(size: Size, finest: int = FINEST_LEVEL, quick: bool = False) -> I64:
+    return _table(
+        [
+            piece
+            for level, across, down in _levels(size, finest)
+            for piece in _strips(level, 0, 0, across, down, quick)
+        ]
+    )
+
+
+def quarters(size: Size, finest: int) -> list[I64]:
+    """Each quarter of the picture at all levels, with the quick filters on the large ones."""
+    tables = []
+    for row, col in product(range(2), repeat=2):
+        pieces = []
+        for level, across, down in _levels(size, finest):
+            corners = across * col // 2, down * row // 2, across * (col + 1) // 2, down * (row + 1) // 2
+            pieces += _strips(level, *corners, quick=across * down > _FULL_FILTER_CELLS)
+        tables.append(_table(pieces))
+    return tables
