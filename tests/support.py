@@ -1,6 +1,7 @@
 """Running `lobula` as users do."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -8,11 +9,13 @@ from contextlib import contextmanager
 
 from lobula.network import free_endpoint
 
-__all__ = ["LOBULA", "free_endpoint", "json_lines", "lobula", "started", "wait_for"]
+__all__ = ["LOBULA", "eventually", "free_endpoint", "json_lines", "lobula", "started", "wait_for"]
 
 LOBULA = [sys.executable, "-m", "lobula"]
+# How many times slower than a PC this is, as under emulation.
+SLOWNESS = float(os.environ.get("LOBULA_TEST_SLOWNESS", "1"))
 # Long enough for a cold compile on a busy machine. Nothing waits this long unless a test fails.
-PATIENCE_S = 240
+PATIENCE_S = 240 * SLOWNESS
 
 
 def lobula(*arguments, **options):
@@ -34,6 +37,15 @@ def started(*arguments, **options):
             yield process
         finally:
             process.kill()
+
+
+def eventually(attempt, patience_s=60 * SLOWNESS):
+    """The first true result of `attempt()`."""
+    deadline_s = time.monotonic() + patience_s
+    while not (result := attempt()):
+        assert time.monotonic() < deadline_s, "it never happened"
+        time.sleep(0.005)
+    return result
 
 
 def wait_for(subscriber, wanted, patience_s=PATIENCE_S):

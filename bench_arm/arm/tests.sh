@@ -7,4 +7,5 @@ source "$(dirname "$0")/common.sh"
 
 "$REPO/bench_arm/arm/root.sh"
 cd "$REPO"
+export LOBULA_TEST_SLOWNESS=${LOBULA_TEST_SLOWNESS:-15}
 exec "$WORK/bin/python" -m pytest -q -p no:cacheprovider "$@"

@@ -5,7 +5,6 @@ import math
 import os
 import select
 import socket
-import time
 import tty
 
 import zmq
@@ -197,11 +196,3 @@ class Bench:
     def close(self):
         for part in (self.service, self.daemon, self.autopilot.end):
             part.close()
-
-
-def eventually(attempt, patience_s=60):
-    deadline_s = time.monotonic() + patience_s
-    while not (result := attempt()):
-        assert time.monotonic() < deadline_s, "it never happened"
-        time.sleep(0.005)
-    return result

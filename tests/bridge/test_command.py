@@ -9,8 +9,8 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from lobula.bridge.probe import Heard, listen_for_autopilot
 from lobula.cli.main import execute
-from tests.bridge.bench import ARDUPILOT, PX4, SYSTEM, FakeAutopilot, TerminalEnd, UdpEnd, eventually
-from tests.support import PATIENCE_S, free_endpoint, started
+from tests.bridge.bench import ARDUPILOT, PX4, SYSTEM, FakeAutopilot, TerminalEnd, UdpEnd
+from tests.support import PATIENCE_S, eventually, free_endpoint, started
 
 
 @contextlib.contextmanager

@@ -10,7 +10,8 @@ from lobula.bridge.core import CLASS_CODES
 from lobula.bridge.vehicle import Vehicle
 from lobula_models.camera import Camera, Lens
 from lobula_models.sim.pose import Pose, View, image_motion
-from tests.bridge.bench import ARDUPILOT, PX4, SYSTEM, eventually
+from tests.bridge.bench import ARDUPILOT, PX4, SYSTEM
+from tests.support import eventually
 
 
 def requested(bench):

@@ -14,7 +14,8 @@ from lobula.bridge.links.opening import open_link
 from lobula.bridge.links.uart import SerialLink
 from lobula.bridge.wire import Parser
 from lobula.network import free_endpoint
-from tests.bridge.bench import ARDUPILOT, PX4, TerminalEnd, UdpEnd, eventually
+from tests.bridge.bench import ARDUPILOT, PX4, TerminalEnd, UdpEnd
+from tests.support import eventually
 
 
 def free_port():

@@ -5,7 +5,8 @@ import math
 
 import pytest
 
-from tests.bridge.bench import ARDUPILOT, PAD, PAD_M, PX4, SYSTEM, eventually
+from tests.bridge.bench import ARDUPILOT, PAD, PAD_M, PX4, SYSTEM
+from tests.support import eventually
 
 mavsdk = pytest.importorskip("mavsdk", minversion="4")
 

@@ -6,7 +6,8 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from lobula import network
 from lobula.requests import RequestServer
-from tests.bridge.bench import SYSTEM, eventually
+from tests.bridge.bench import SYSTEM
+from tests.support import eventually
 
 CAMERA_ID = 101
 

@@ -13,8 +13,8 @@ from lobula_models.camera import Camera, Lens
 from lobula_models.sim.pose import Pose, View, image_motion
 from lobula_models.vehicle.attitude import body_turn
 from lobula_models.vehicle.rocking import fit_rocking
-from tests.bridge.bench import FakeAutopilot, FakeDaemon, UdpEnd, eventually
-from tests.support import started
+from tests.bridge.bench import FakeAutopilot, FakeDaemon, UdpEnd
+from tests.support import eventually, started
 
 LENS = Lens((640, 480), 500, 500, 319.5, 239.5)
 DT_S = 0.02

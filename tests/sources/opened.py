@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -30,10 +29,3 @@ def processes_with(word):
         except OSError:
             continue
     return found
-
-
-def eventually(holds, patience_s=30):
-    deadline_s = time.monotonic() + patience_s
-    while not holds():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.01)

@@ -14,8 +14,8 @@ from lobula.sources.base import CameraError
 from lobula.sources.jetson import jetson_pipeline
 from lobula.sources.settings import SourceSettings
 from lobula_models.errors import InputError, RunError
-from tests.sources.opened import eventually, needs_gstreamer, opened, processes_with
-from tests.support import lobula
+from tests.sources.opened import needs_gstreamer, opened, processes_with
+from tests.support import eventually, lobula
 
 pytestmark = needs_gstreamer
 
