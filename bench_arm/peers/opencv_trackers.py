@@ -15,11 +15,7 @@ def available() -> bool:
 
 def require_contrib() -> None:
     if not available():
-        raise MissingDataError(
-            "it needs OpenCV's contrib build, in an environment of its own: python3 -m venv .venv-bench && "
-            ".venv-bench/bin/pip install -e . && .venv-bench/bin/pip uninstall -y opencv-python-headless && "
-            ".venv-bench/bin/pip install opencv-contrib-python-headless"
-        )
+        raise MissingDataError("it needs OpenCV's contrib build, which `make bench` installs")
 
 
 class OpenCVTracker:

@@ -123,7 +123,7 @@ def test_a_folder_of_the_users_own_is_never_removed(root):
 
 @pytest.mark.skipif(shutil.which("shellcheck") is None, reason="needs shellcheck")
 def test_the_scripts_pass_shellcheck():
-    scripts = [*REPO.glob("deploy/*.sh"), *REPO.glob("bench_arm/arm/**/*.sh")]
+    scripts = [*REPO.glob("deploy/*.sh"), *REPO.glob("bench_arm/**/*.sh")]
 
     done = run("shellcheck", "-x", "-P", REPO, *scripts)
 
