@@ -108,11 +108,12 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
 def _total(_: Any, value: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         vector = args[0]
-        for half in (4, 2, 1):
-            vector = builder.fadd(vector, _shuffled(builder, vector, [lane ^ half for lane in range(WIDTH)]))
+        while (half := vector.type.count // 2) > 0:
+            parts = (_shuffled(builder, vector, list(range(first, first + half))) for first in (0, half))
+            vector = builder.fadd(*parts)
         return builder.extract_element(vector, _INDEX(0))
 
-    return types.float32(_LANES), emit
+    return (types.float32(value), emit) if isinstance(value, _LanesType) else None
 
 
 def _whole(_: Any, value: Any) -> Any:
@@ -131,6 +132,10 @@ def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
 
 def _root(_: Any, value: Any) -> Any:
     return value(value), lambda _context, builder, _, args: call_llvm(builder, "sqrt", *args)
+
+
+def _magnitude(_: Any, value: Any) -> Any:
+    return value(value), lambda _context, builder, _, args: call_llvm(builder, "fabs", *args)
 
 
 def _chooser(comparison: str) -> Callable[[Lanes, Lanes], Lanes]:
@@ -182,6 +187,7 @@ load_pairs = cast("Callable[[Array, int, Lanes], tuple[Lanes, Lanes]]", intrinsi
 """The elements at an offset plus eight flat indices, and the elements after those."""
 total = cast("Callable[[Lanes], float]", intrinsic(_total))
 root = cast("Callable[[Lanes], Lanes]", intrinsic(_root))
+magnitude = cast("Callable[[Lanes], Lanes]", intrinsic(_magnitude))
 larger, smaller = _chooser(">"), _chooser("<")
 """Of a value and a limit. NaN becomes the limit."""
 pair_sums = cast("Callable[[Lanes, Lanes], Lanes]", intrinsic(_pair_sums))

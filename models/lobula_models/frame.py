@@ -15,7 +15,7 @@ Size = tuple[int, int]
 """Width and height in pixels."""
 
 HISTORY_FRAMES = 8
-HISTORY_MAX_PIXELS = 40_000
+HISTORY_MAX_PIXELS = 9000
 
 _Buffer = TypeVar("_Buffer")
 _GRAY_FROM = {3: cv2.COLOR_BGR2GRAY, 4: cv2.COLOR_BGRA2GRAY}

@@ -6,6 +6,9 @@ import numpy as np
 
 from lobula_kernels.arrays import F32, I64, U8, Array
 from lobula_kernels.jit import helper, leaf
+from lobula_kernels.lanes import NATIVE, total
+from lobula_kernels.lanes import load_native as load
+from lobula_kernels.lanes import spread_native as spread
 from lobula_kernels.symmetry.look import (
     ANGLES,
     COS,
@@ -22,7 +25,9 @@ from lobula_kernels.symmetry.look import (
     SIN,
     SIN2,
     TURNING,
+    at,
     take_look,
+    twice_round,
 )
 
 FOLLOW, HIGHER, EVEN_OUT, ROUND_OFF, GUESS = range(5)
@@ -45,37 +50,33 @@ def _copy(source: F32, out: F32) -> None:
         out[k] = source[k]
 
 
-@helper
-def _twice_round(plane: F32, last: int) -> F32:
-    """Rings `_FIRST` to `last` with the angle as the slow axis, twice over: any turn is then one offset."""
-    count = last + 1 - _FIRST
-    out = np.empty((2 * ANGLES, count), np.float32)
-    for ring in range(count):
-        for j in range(ANGLES):
-            out[j, ring] = plane[ring + _FIRST, j]
-    flat = out.reshape(-1)
-    _copy(flat[: ANGLES * count], flat[ANGLES * count :])
-    return flat
+@leaf
+def _agreement(rounds: F32, shift: int) -> tuple[float, float]:
+    """How far gradients point the same way after a turn, and lie along the same line."""
+    same_way = parallel = crossed = spread(0)
+    for start in range(0, rounds.size, 4 * ANGLES):
+        for k in range(start, start + ANGLES, NATIVE):
+            outward, turning = load(rounds, k), load(rounds, k + 2 * ANGLES)
+            turned_outward, turned_turning = load(rounds, k + shift), load(rounds, k + shift + 2 * ANGLES)
+            along = outward * turned_outward + turning * turned_turning
+            across = outward * turned_turning - turning * turned_outward
+            same_way, parallel, crossed = same_way + along, parallel + along * along, crossed + across * across
+    return total(same_way), total(parallel - crossed)
 
 
 @helper
 def _likeness(look: F32, lowest_order: int) -> tuple[float, int]:
     """How well the gradients match a turned copy of themselves, at best, and the order that does it."""
-    outward, turning = _twice_round(look[OUTWARD], RIM), _twice_round(look[TURNING], RIM)
-    size, rings = outward.size // 2, RIM + 1 - _FIRST
-    energy = np.float32(0.02 * size)
-    for k in range(size):
-        energy += outward[k] * outward[k] + turning[k] * turning[k]
-    best, best_order, mean = -1.0, 3, 0.0
+    rounds, squares = np.empty((RIM + 1 - _FIRST) * 4 * ANGLES, np.float32), spread(0)
+    for ring in range(RIM + 1 - _FIRST):
+        twice_round(look, at(OUTWARD, ring + _FIRST), 0.0, rounds, 4 * ring * ANGLES)
+        twice_round(look, at(TURNING, ring + _FIRST), 0.0, rounds, (4 * ring + 2) * ANGLES)
+    for start in range(0, rounds.size, 2 * ANGLES):
+        for k in range(start, start + ANGLES, NATIVE):
+            squares += load(rounds, k) * load(rounds, k)
+    energy, best, best_order, mean = total(squares) + 0.02 * rounds.size / 4, -1.0, 3, 0.0
     for order in range(lowest_order, MAX_ORDER + 1):
-        shift = round(ANGLES / order) * rings
-        turned_outward, turned_turning = outward[shift:], turning[shift:]
-        same_way, same_line = _ZERO, _ZERO
-        for k in range(size):
-            along = outward[k] * turned_outward[k] + turning[k] * turned_turning[k]
-            across = outward[k] * turned_turning[k] - turning[k] * turned_outward[k]
-            same_way += along
-            same_line += along * along - across * across
+        same_way, same_line = _agreement(rounds, round(ANGLES / order))
         # Any straight texture lies along itself after half a turn, and any slanted thing of even order too.
         match = float((0.85 * same_way if order == 2 else 0.8 * same_way + 0.25 * same_line) / energy)
         mean += match / (MAX_ORDER - 1)
@@ -112,17 +113,17 @@ def _turn_equations(look: F32, shift: float) -> F32:
     terms, weights = np.empty((_UNKNOWNS + 2, 2 * ANGLES), np.float32), np.empty(look.shape[2], np.float32)
     whole, part = np.uint64(shift), np.float32(shift - int(shift))
     for ring in range(rows.shape[1]):
-        at, radius = np.uint64(ring + _FIRST), RADII[ring + _FIRST]
+        own, radius = np.uint64(ring + _FIRST), RADII[ring + _FIRST]
         for j in range(weights.size):
-            slope = look[LENGTH, at, j] * np.float32(0.5 / RING_STEP)
-            outward, turning = look[OUTWARD, at, j] * slope, look[TURNING, at, j] * slope
+            slope = look[LENGTH, own, j] * np.float32(0.5 / RING_STEP)
+            outward, turning = look[OUTWARD, own, j] * slope, look[TURNING, own, j] * slope
             terms[0, j] = outward * COS[j] - turning * SIN[j]
             terms[1, j] = outward * SIN[j] + turning * COS[j]
             terms[2, j] = radius * (outward * COS2[j] - turning * SIN2[j])
             terms[3, j] = radius * (outward * SIN2[j] + turning * COS2[j])
             bend = -radius * radius * outward
             terms[4, j], terms[5, j] = bend * COS[j], bend * SIN[j]
-            terms[6, j], terms[7, j] = look[GREY, at, j], look[LENGTH, at, j]
+            terms[6, j], terms[7, j] = look[GREY, own, j], look[LENGTH, own, j]
         for term in range(len(terms)):
             for j in range(weights.size):
                 terms[term, ANGLES + j] = terms[term, j]
@@ -145,10 +146,10 @@ def _solve(rows: F32) -> Array:
     system = np.empty((_UNKNOWNS, _UNKNOWNS + 1))
     for i in range(_UNKNOWNS):
         for j in range(i, _UNKNOWNS + 1):
-            total = _ZERO
+            product = _ZERO
             for k in range(rows.shape[1]):
-                total += rows[i, k] * rows[j, k]
-            system[i, j] = total
+                product += rows[i, k] * rows[j, k]
+            system[i, j] = product
     scale = system[0, 0] + system[1, 1] + 1e-3
     for i in range(_UNKNOWNS):
         system[i, i] += _DAMPING[i] * scale

@@ -5,9 +5,15 @@ import math
 import numpy as np
 
 from lobula_kernels.arrays import F32
-from lobula_kernels.jit import helper, leaf
+from lobula_kernels.jit import inline, leaf
+from lobula_kernels.lanes import NATIVE, WIDTH, larger, smaller, store, total
+from lobula_kernels.lanes import load as load_eight
+from lobula_kernels.lanes import load_native as load
+from lobula_kernels.lanes import spread_native as spread
 from lobula_kernels.symmetry.look import (
     ANGLES,
+    COS,
+    COS2,
     FINE,
     GREY,
     INSIDE,
@@ -15,8 +21,12 @@ from lobula_kernels.symmetry.look import (
     OUTWARD,
     RIM,
     RINGS,
+    SIN,
+    SIN2,
     SOFTNESS,
     TURNING,
+    at,
+    twice_round,
 )
 
 _BANDS = (RINGS - 2) // 2
@@ -27,178 +37,179 @@ _RANKS = (0, 2, 5, 7)
 _WHOLE = 7
 FEATURES = _BANDS * _PER_BAND + _PROFILES * len(_RANKS) + _WHOLE
 
-_TURN = np.arange(2 * ANGLES) * (2 * np.pi / ANGLES)
-_COS, _SIN = np.cos(_TURN).astype(np.float32), np.sin(_TURN).astype(np.float32)
-_COS2, _SIN2 = np.cos(2 * _TURN).astype(np.float32), np.sin(2 * _TURN).astype(np.float32)
-_ZERO, _TWO = np.float32(0), np.float32(2)
+_RANKS_AT, _WHOLE_AT = _BANDS * _PER_BAND, FEATURES - _WHOLE
+_INNER_BANDS = RIM // 2
+_TWICE = 2 * ANGLES
+# Scratch: four rings of each band twice round; each band's matches; the profiles; and their sectors' means.
+_MATCHES_AT = _BANDS * 4 * _TWICE
+_PROFILES_AT = _MATCHES_AT + (_BANDS + 1) * 2 * WIDTH
+_SECTORS_AT = _PROFILES_AT + _PROFILES * ANGLES
+SCRATCH_SIZE = _SECTORS_AT + _SECTORS * _PROFILES
+_SHIFTS = np.array([0, 0, *(round(ANGLES / order) for order in range(2, MAX_ORDER + 1))])
+# Batcher's network: swapping each of these pairs into order sorts eight values.
+_SWAPS = np.array([
+    (0, 1), (2, 3), (4, 5), (6, 7), (0, 2), (1, 3), (4, 6), (5, 7), (1, 2), (5, 6),
+    (0, 4), (1, 5), (2, 6), (3, 7), (2, 4), (3, 5), (1, 2), (3, 4), (5, 6),
+])  # fmt: skip
 
 
-@leaf
-def _directions(outward: F32, turning: F32) -> tuple[float, float, float, float]:
+@inline
+def _directions(look: F32, outward_at: int, turning_at: int, rings: int) -> tuple[float, float, float, float]:
     """Means of: edge energy; circles less spokes; spirals; and lines that run straight across."""
-    energy = roundness = twist = cos2 = sin2 = _ZERO
-    for j in range(outward.size):
-        real, imag = outward[j] ** 2 - turning[j] ** 2, _TWO * outward[j] * turning[j]
-        energy += outward[j] ** 2 + turning[j] ** 2
-        roundness += real
-        twist += imag
-        cos2 += real * _COS2[j] - imag * _SIN2[j]
-        sin2 += real * _SIN2[j] + imag * _COS2[j]
-    share = 1 / outward.size
-    return (
-        float(energy) * share,
-        float(roundness) * share,
-        abs(float(twist)) * share,
-        math.sqrt(cos2**2 + sin2**2) * share,
-    )
+    energy = roundness = twist = cos2 = sin2 = spread(0)
+    for j in range(0, ANGLES, NATIVE):
+        along = across = mixed = spread(0)
+        for k in range(j, j + rings * ANGLES, ANGLES):
+            outward, turning = load(look, outward_at + k), load(look, turning_at + k)
+            along, across, mixed = (
+                along + outward * outward,
+                across + turning * turning,
+                mixed + outward * turning,
+            )
+        real, imag, cos, sin = along - across, mixed + mixed, load(COS2, j), load(SIN2, j)
+        energy, roundness, twist = energy + (along + across), roundness + real, twist + imag
+        cos2, sin2 = cos2 + real * cos - imag * sin, sin2 + real * sin + imag * cos
+    share, straight = 1 / (rings * ANGLES), math.sqrt(total(cos2) ** 2 + total(sin2) ** 2)
+    return total(energy) * share, total(roundness) * share, abs(total(twist)) * share, straight * share
 
 
 @leaf
-def _tones(grey: F32, outward: F32, turning: F32) -> tuple[float, float, float, float]:
-    """The grey level's mean and deviation; the mean outward gradient; and the mean gradient across."""
-    total = squares = rise = across = down = _ZERO
-    for j in range(grey.size):
-        total += grey[j] - grey[0]
-        squares += (grey[j] - grey[0]) ** 2
-        rise += outward[j]
-        across += outward[j] * _COS[j] - turning[j] * _SIN[j]
-        down += outward[j] * _SIN[j] + turning[j] * _COS[j]
-    share = 1 / grey.size
-    deviation = math.sqrt(max(float(squares * share - (total * share) ** 2), 0.0))
-    return grey[0] + total * share, deviation, float(rise) * share, math.sqrt(across**2 + down**2) * share
+def _band(look: F32, ring: int, scratch: F32, rounds_at: int, out: F32) -> None:
+    """The first eleven measures of two rings. Their gradients, less the rings' means, go twice round."""
+    base = look[GREY, ring, 0]
+    grey = squares = inner = outer = across = down = spread(0)
+    for j in range(0, ANGLES, NATIVE):
+        a, b = load(look, at(GREY, ring) + j) - base, load(look, at(GREY, ring + 1) + j) - base
+        grey, squares = grey + (a + b), squares + a * a + b * b
+        a, b = load(look, at(OUTWARD, ring) + j), load(look, at(OUTWARD, ring + 1) + j)
+        turning = load(look, at(TURNING, ring) + j) + load(look, at(TURNING, ring + 1) + j)
+        inner, outer, cos, sin = inner + a, outer + b, load(COS, j), load(SIN, j)
+        across, down = across + (a + b) * cos - turning * sin, down + (a + b) * sin + turning * cos
+    mean, rises = total(grey) / _TWICE, (total(inner) / ANGLES, total(outer) / ANGLES)
+    out[0], out[1] = base + mean, math.sqrt(max(total(squares) / _TWICE - mean**2, 0.0))
+    out[2], out[3] = (rises[0] + rises[1]) / 2, math.sqrt(total(across) ** 2 + total(down) ** 2) / _TWICE
+    out[4], out[5], out[6], out[7] = _directions(look, at(OUTWARD, ring), at(TURNING, ring), 2)
+    out[8], out[9], _, out[10] = _directions(look, at(FINE, ring), at(FINE, ring + 1), 1)
+    for k in range(2):
+        twice_round(look, at(OUTWARD, ring + k), rises[k], scratch, rounds_at + k * _TWICE)
+        twice_round(look, at(TURNING, ring + k), 0.0, scratch, rounds_at + (2 + k) * _TWICE)
 
 
 @leaf
-def _band_twice_round(look: F32, ring: int, out: F32) -> None:
-    """Both gradients of two rings, less the rings' means, with the angle as the slow axis and twice over."""
-    first = second = _ZERO
-    for j in range(look.shape[2]):
-        first += look[OUTWARD, ring, j]
-        second += look[OUTWARD, ring + 1, j]
-    first, second = first * np.float32(1 / ANGLES), second * np.float32(1 / ANGLES)
-    again = out[4 * ANGLES :]
-    for j in range(look.shape[2]):
-        out[4 * j], out[4 * j + 1] = look[OUTWARD, ring, j] - first, look[OUTWARD, ring + 1, j] - second
-        out[4 * j + 2], out[4 * j + 3] = look[TURNING, ring, j], look[TURNING, ring + 1, j]
-    for k in range(again.size):
-        again[k] = out[k]
-
-
-@leaf
-def dot(first: F32, second: F32) -> float:
-    total = _ZERO
-    for k in range(first.size):
-        total += first[k] * second[k]
-    return float(total)
-
-
-@helper
-def _self_correlation(look: F32, bands: F32, profile: F32, whole: F32) -> None:
-    """Each band's match with itself after the likeliest turn, after half a turn, and after any turn."""
-    rounds = np.empty((_BANDS, 8 * look.shape[2]), np.float32)
-    matches = np.empty((_BANDS, MAX_ORDER + 1))
-    for band in range(_BANDS):
-        _band_twice_round(look, 2 * band + 1, rounds[band])
-        once = rounds[band, : rounds.shape[1] // 2]
-        matches[band, 0] = dot(once, once) + 0.06 * ANGLES
-        for order in range(2, MAX_ORDER + 1):
-            matches[band, order] = dot(once, rounds[band, 4 * round(ANGLES / order) :])
-    inside = matches[: RIM // 2].sum(axis=0)
-    best = 3 + np.argmax(inside[3:])
-    whole[0], whole[1] = inside[best] / inside[0], inside[2] / inside[0]
-    for band in range(_BANDS):
-        bands[band, 11] = matches[band, best] / matches[band, 0]
-        bands[band, 12] = matches[band, 2] / matches[band, 0]
-        bands[band, 13] = matches[band, 3:].sum() / matches[band, 0] / (MAX_ORDER - 2)
-    shift, span = 4 * round(ANGLES / (2 if inside[2] > inside[best] else best)), 4 * ANGLES // _SECTORS
-    products = np.zeros(rounds.shape[1] // 2, np.float32)
-    for band in range(RIM // 2):
-        turned = rounds[band, shift:]
-        for k in range(products.size):
-            products[k] += rounds[band, k] * turned[k]
-    for sector in range(_SECTORS):
-        profile[sector] = products[sector * span : (sector + 1) * span].sum() * _SECTORS / inside[0]
-
-
-@helper
-def _rays(look: F32, contrast: float) -> F32:
-    """Seven measures along each ray from the centre."""
-    rays = np.zeros((_PROFILES - 1, look.shape[2]), np.float32)
-    for ring in range(2, RIM - 1):
-        for j in range(rays.shape[1]):
-            lean = look[OUTWARD, ring, j] ** 2 - look[TURNING, ring, j] ** 2
-            rays[0, j] += lean * np.float32(1 / (RIM - 3))
-            rays[1, j] = lean if lean > rays[1, j] else rays[1, j]
-    for ring in range(3, RIM, 2):
-        for j in range(rays.shape[1]):
-            rays[2, j] += (look[FINE, ring, j] ** 2 - look[FINE, ring + 1, j] ** 2) * np.float32(0.2)
-    for ring in range(RIM - 4, RINGS - 1):
-        for j in range(rays.shape[1]):
-            rise = look[OUTWARD, ring, j]
-            lean = rise * rise - look[TURNING, ring, j] ** 2
-            rays[3, j] = lean if lean > rays[3, j] else rays[3, j]
-            rays[4, j] = rise if rise > rays[4, j] else rays[4, j]
-            rays[5, j] = rise if rise < rays[5, j] else rays[5, j]
-    gain, grey = np.float32(1 / (3 * contrast)), look[GREY]
-    for j in range(rays.shape[1]):
-        rays[6, j] = (grey[6, j] + grey[8, j] + grey[10, j] - grey[15, j] - grey[16, j] - grey[17, j]) * gain
-    return rays
-
-
-@leaf
-def _ranked(sectors: F32, out: F32) -> None:
-    """The worst sectors tell a thing that goes all the way round from a bend in something else."""
-    for i in range(_SECTORS):
-        rank = 0
-        for j in range(_SECTORS):
-            rank += (sectors[j] < sectors[i]) | ((sectors[j] == sectors[i]) & (j < i))
-        for place in range(len(_RANKS)):
-            if rank == _RANKS[place]:
-                out[place] = sectors[i]
-
-
-@leaf
-def _band_measures(look: F32, bands: F32) -> float:
-    """Fill the first eleven measures of each band, and return the look's contrast in grey levels."""
-    for band in range(_BANDS):
-        ring, out = 2 * band + 1, bands[band]
-        outward, turning = (
-            look[OUTWARD, ring : ring + 2].reshape(-1),
-            look[TURNING, ring : ring + 2].reshape(-1),
-        )
-        out[0], out[1], out[2], out[3] = _tones(look[GREY, ring : ring + 2].reshape(-1), outward, turning)
-        out[4], out[5], out[6], out[7] = _directions(outward, turning)
-        out[8], out[9], _, out[10] = _directions(look[FINE, ring], look[FINE, ring + 1])
-    mean, variance = bands[:, 0].mean(), 0.0
-    for band in range(_BANDS):
-        variance += ((bands[band, 0] - mean) ** 2 + bands[band, 1] ** 2) / _BANDS
+def _against_contrast(out: F32) -> float:
+    """Scale the bands' grey levels by the look's contrast, which is returned."""
+    mean = variance = 0.0
+    for band in range(0, _RANKS_AT, _PER_BAND):
+        mean += out[band] / _BANDS
+    for band in range(0, _RANKS_AT, _PER_BAND):
+        variance += ((out[band] - mean) ** 2 + out[band + 1] ** 2) / _BANDS
     contrast = math.sqrt(variance + 9)
-    for band in range(_BANDS):
-        bands[band, 0], bands[band, 1] = (bands[band, 0] - mean) / contrast, bands[band, 1] / contrast
+    for band in range(0, _RANKS_AT, _PER_BAND):
         # Roots tell faint marks from none, even beside a strong edge.
-        for measure in (1, 4, 8):
-            bands[band, measure] = math.sqrt(bands[band, measure])
+        out[band], out[band + 1] = (out[band] - mean) / contrast, math.sqrt(out[band + 1] / contrast)
+        out[band + 4], out[band + 8] = math.sqrt(out[band + 4]), math.sqrt(out[band + 8])
     return contrast
 
 
-@helper
-def measure(look: F32, pose: F32, frame_px: float, out: F32) -> None:
-    """Fill `FEATURES` values. `frame_px` is the side of a square with the picture's area."""
-    bands = out[: _BANDS * _PER_BAND].reshape(_BANDS, _PER_BAND)
-    ranks, whole = out[bands.size : -_WHOLE].reshape(_PROFILES, len(_RANKS)), out[-_WHOLE:]
-    contrast = _band_measures(look, bands)
-    sectors, span = np.empty(_SECTORS, np.float32), ANGLES // _SECTORS
-    _self_correlation(look, bands, sectors, whole)
-    _ranked(sectors, ranks[-1])
-    rays = _rays(look, contrast)
-    for profile in range(len(rays)):
+@leaf
+def _matches(scratch: F32, band: int, out: F32) -> None:
+    """A band's product with itself after one step of each order from 2 up, and in `out[0]` after none."""
+    own = two = three = four = five = six = seven = eight = spread(0)
+    for start in range(band * 4 * _TWICE, (band + 1) * 4 * _TWICE, _TWICE):
+        for k in range(start, start + ANGLES, NATIVE):
+            x = load(scratch, k)
+            own, two = own + x * x, two + x * load(scratch, k + _SHIFTS[2])
+            three, four = three + x * load(scratch, k + _SHIFTS[3]), four + x * load(scratch, k + _SHIFTS[4])
+            five, six = five + x * load(scratch, k + _SHIFTS[5]), six + x * load(scratch, k + _SHIFTS[6])
+            seven, eight = seven + x * load(scratch, k + _SHIFTS[7]), eight + x * load(scratch, k + _SHIFTS[8])
+    out[0], out[2], out[3], out[4] = total(own) + 0.06 * ANGLES, total(two), total(three), total(four)
+    out[5], out[6], out[7], out[8] = total(five), total(six), total(seven), total(eight)
+
+
+@leaf
+def _self_correlation(scratch: F32, out: F32) -> None:
+    """Each band's match with itself after the likeliest turn, after half a turn, and after any turn."""
+    inside = scratch[_MATCHES_AT + _BANDS * 2 * WIDTH :]
+    for band in range(_BANDS):
+        matches = scratch[_MATCHES_AT + band * 2 * WIDTH :]
+        _matches(scratch, band, matches)
+        for order in range(MAX_ORDER + 1 if band < _INNER_BANDS else 0):
+            inside[order] = matches[order] + (inside[order] if band else 0)
+    best = 3
+    for order in range(4, MAX_ORDER + 1):
+        best = order if inside[order] > inside[best] else best
+    out[_WHOLE_AT], out[_WHOLE_AT + 1] = inside[best] / inside[0], inside[2] / inside[0]
+    for band in range(_BANDS):
+        matches, measures, mean = scratch[_MATCHES_AT + band * 2 * WIDTH :], out[band * _PER_BAND :], 0.0
+        for order in range(3, MAX_ORDER + 1):
+            mean += matches[order] / (MAX_ORDER - 2)
+        measures[11], measures[12], measures[13] = (
+            matches[best] / matches[0],
+            matches[2] / matches[0],
+            mean / matches[0],
+        )
+    shift = _SHIFTS[2 if inside[2] > inside[best] else best]
+    for j in range(0, ANGLES, NATIVE):
+        products = spread(0)
+        for k in range(j, _INNER_BANDS * 4 * _TWICE, _TWICE):
+            products += load(scratch, k) * load(scratch, k + shift)
+        store(scratch, _PROFILES_AT + (_PROFILES - 1) * ANGLES + j, products * (ANGLES / inside[0]))
+
+
+@leaf
+def _rays(look: F32, contrast: float, scratch: F32) -> None:
+    """The first seven profiles: measures along each ray from the centre."""
+    for j in range(0, ANGLES, NATIVE):
+        mean = inner = fine = outer = most = least = step = spread(0)
+        for ring in range(2, RINGS - 1):
+            rise, turning = load(look, at(OUTWARD, ring) + j), load(look, at(TURNING, ring) + j)
+            lean = rise * rise - turning * turning
+            if ring < RIM - 1:
+                mean, inner = mean + lean, larger(lean, inner)
+            if ring >= RIM - 4:
+                outer, most, least = larger(lean, outer), larger(rise, most), smaller(rise, least)
+        for ring in range(3, RIM, 2):
+            rise, turning = load(look, at(FINE, ring) + j), load(look, at(FINE, ring + 1) + j)
+            fine += rise * rise - turning * turning
+        for k in range(3):
+            step += load(look, at(GREY, 6 + 2 * k) + j) - load(look, at(GREY, 15 + k) + j)
+        profiles = mean * (1 / (RIM - 3)), inner, fine * 0.2, outer, most, least, step * (1 / (3 * contrast))
+        for profile in range(len(profiles)):
+            store(scratch, _PROFILES_AT + profile * ANGLES + j, profiles[profile])
+
+
+@leaf
+def _ranked(scratch: F32, out: F32) -> None:
+    """The worst sectors tell a thing that goes all the way round from a bend in something else.
+
+    A sector is one vector wide, and all profiles are sorted at once, each in a lane.
+    """
+    for profile in range(_PROFILES):
         for sector in range(_SECTORS):
-            total = _ZERO
-            for j in range(span):
-                total += rays[profile, sector * span + j]
-            sectors[sector] = total / span
-        _ranked(sectors, ranks[profile])
-    area = pose[2] * pose[5] - pose[3] * pose[4]
+            samples = load_eight(scratch, _PROFILES_AT + profile * ANGLES + sector * WIDTH)
+            scratch[_SECTORS_AT + sector * _PROFILES + profile] = total(samples) * np.float32(1 / WIDTH)
+    for swap in range(len(_SWAPS)):
+        low, high = _SECTORS_AT + _SWAPS[swap, 0] * _PROFILES, _SECTORS_AT + _SWAPS[swap, 1] * _PROFILES
+        a, b = load_eight(scratch, low), load_eight(scratch, high)
+        store(scratch, low, smaller(a, b))
+        store(scratch, high, larger(a, b))
+    for profile in range(_PROFILES):
+        for place in range(len(_RANKS)):
+            out[_RANKS_AT + profile * len(_RANKS) + place] = scratch[
+                _SECTORS_AT + _RANKS[place] * _PROFILES + profile
+            ]
+
+
+@leaf
+def measure(look: F32, pose: F32, frame_px: float, scratch: F32, out: F32) -> None:
+    """Fill `FEATURES` values. `frame_px` is the side of a square with the picture's area."""
+    for band in range(_BANDS):
+        _band(look, 2 * band + 1, scratch, band * 4 * _TWICE, out[band * _PER_BAND :])
+    contrast = _against_contrast(out)
+    _self_correlation(scratch, out)
+    _rays(look, contrast, scratch)
+    _ranked(scratch, out)
+    whole, area = out[_WHOLE_AT:], pose[2] * pose[5] - pose[3] * pose[4]
     whole[2] = math.log(min(contrast, 40.0) / 20)
     whole[3] = look[OUTWARD, 0, SOFTNESS] / contrast
     whole[4] = look[OUTWARD, 0, INSIDE]

@@ -12,7 +12,23 @@ import math
 import numpy as np
 
 from lobula_kernels.arrays import F32, I64, U8, Array
-from lobula_kernels.jit import helper, leaf
+from lobula_kernels.jit import inline, leaf
+from lobula_kernels.lanes import (
+    NATIVE,
+    WIDTH,
+    Lanes,
+    clip,
+    load,
+    load_native,
+    load_pairs,
+    magnitude,
+    root,
+    spread,
+    spread_native,
+    store,
+    total,
+    whole,
+)
 
 ANGLES = 64
 RINGS = 18
@@ -23,6 +39,7 @@ GREY, OUTWARD, TURNING, LENGTH, FINE = range(5)
 """`LENGTH` is what the gradient was divided by. `FINE` is the gradient two levels finer, where texture
 shows: outward on each odd ring, and turning on the next."""
 PLANES = 5
+PLANE = RINGS * ANGLES
 MAX_ORDER = 8
 """The highest order tried here. Most higher ones have a factor below it, and all look like spokes."""
 SOFTNESS, INSIDE = range(2)
@@ -32,110 +49,153 @@ _TURN = np.arange(ANGLES) * (2 * np.pi / ANGLES)
 COS, SIN = np.cos(_TURN).astype(np.float32), np.sin(_TURN).astype(np.float32)
 COS2, SIN2 = np.cos(2 * _TURN).astype(np.float32), np.sin(2 * _TURN).astype(np.float32)
 RADII = (np.arange(RINGS) * RING_STEP).astype(np.float32)
-_TURNING_GAIN = np.repeat(ANGLES / (2 * np.pi * np.arange(1, RINGS - 1)), ANGLES).astype(np.float32)
-_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+_TURNING_GAIN = (ANGLES / (2 * np.pi * np.maximum(np.arange(RINGS), 1))).astype(np.float32)
 _RADIUS_PX = 9.0  # A look uses the level on which its radius is between this and twice this.
+# Indices are floats counted from the centre's row. No look reaches this far, and it keeps them exact.
+_MOST_ROWS = 200
+_STEEP = 1e6
+
+_Ray = tuple[Lanes, Lanes, Lanes, float, float]
+_Bounds = tuple[int, int, float, float, float]
 
 
-@helper
+@inline
+def at(plane: int, ring: int) -> int:
+    """The flat index of a ring's first sample."""
+    return plane * PLANE + ring * ANGLES
+
+
+@inline
 def _level_for(pose: F32, table: I64) -> int:
-    radius_px = math.sqrt(abs(pose[2] * pose[5] - pose[3] * pose[4]))
-    return int(min(math.log2(max(radius_px / _RADIUS_PX, 1.0)), table.shape[0] - 1))
+    area, level = abs(pose[2] * pose[5] - pose[3] * pose[4]), 0
+    while level < len(table) - 1 and area >= (_RADIUS_PX * (2 << level)) ** 2:
+        level += 1
+    return level
+
+
+@inline
+def _bounds(pose: F32, table: I64, level: int) -> _Bounds:
+    """The index of the centre's row; the width; and the least and most that a row counted from there may be."""
+    offset, height, width = table[level, 0], table[level, 1], table[level, 2]
+    y = pose[1] / (1 << level)
+    # Written so that NaN, too, lands inside the picture.
+    row = int(min(y, height - 2.0)) if y > 0 else 0
+    return offset + row * width, width, row, max(-row, -_MOST_ROWS), min(height - 1.01 - row, _MOST_ROWS)
+
+
+@inline
+def _ray(pose: F32, level: int, row: float, first: int) -> _Ray:
+    """For eight angles: x, y and depth for each unit of radius. Then the centre. All in the level's pixels."""
+    scale, cos, sin = 1 / (1 << level), load(COS, first), load(SIN, first)
+    right, down = (cos * pose[2] + sin * pose[3]) * scale, (cos * pose[4] + sin * pose[5]) * scale
+    return (
+        right,
+        down,
+        cos * pose[6] + sin * pose[7],
+        (pose[0] + 0.5) * scale - 0.5,
+        (pose[1] + 0.5) * scale - 0.5 - row,
+    )
+
+
+@inline
+def _around(source: Array, bounds: _Bounds, ray: _Ray, radius: float) -> tuple[Lanes, ...]:
+    """The four pixels round each of eight samples, their fractions of a pixel, and 1 for those in view."""
+    (start, width, _, top, bottom), (right, down, depth, centre_x, centre_y) = bounds, ray
+    near = spread(radius) / (depth * radius + 1)
+    x, y = right * near + centre_x, down * near + centre_y
+    held_x, held_y = clip(x, spread(0), spread(width - 1.01)), clip(y, spread(top), spread(bottom))
+    # Rounding is towards zero, so rows are made positive for it.
+    col, row = whole(held_x), whole(held_y + _MOST_ROWS) - _MOST_ROWS
+    a, b = load_pairs(source, start, row * width + col)
+    c, d = load_pairs(source, start + width, row * width + col)
+    outside = magnitude(x - held_x) + magnitude(y - held_y)
+    return a, b, c, d, held_x - col, held_y - row, clip((spread(0.5) - outside) * _STEEP, spread(0), spread(1))
 
 
 @leaf
-def _places(pose: F32, radius: float, level: int, table: I64, at: Array, parts: F32) -> None:
-    """For one ring: each sample's upper left pixel in `at`; its fractions, and 1 if in view, in `parts`."""
-    scale, r = np.float32(0.5**level), np.float32(radius)
-    x0, y0 = (pose[0] + _HALF) * scale - _HALF, (pose[1] + _HALF) * scale - _HALF
-    a, b, c, d = pose[2] * r * scale, pose[3] * r * scale, pose[4] * r * scale, pose[5] * r * scale
-    p, q, width = pose[6] * r, pose[7] * r, np.int32(table[level, 2])
-    right, bottom = np.float32(width - 1.01), np.float32(table[level, 1] - 1.01)
-    for j in range(at.size):
-        near = _ONE / (_ONE + p * COS[j] + q * SIN[j])
-        x, y = x0 + (a * COS[j] + b * SIN[j]) * near, y0 + (c * COS[j] + d * SIN[j]) * near
-        # Written so that NaN, too, lands inside the picture.
-        held_x, held_y = x if x > _ZERO else _ZERO, y if y > _ZERO else _ZERO
-        held_x, held_y = held_x if held_x < right else right, held_y if held_y < bottom else bottom
-        col, row = np.int32(held_x), np.int32(held_y)
-        at[j] = row * width + col
-        parts[0, j], parts[1, j] = held_x - np.float32(col), held_y - np.float32(row)
-        parts[2, j] = _ONE if abs(x - held_x) + abs(y - held_y) < _HALF else _ZERO
+def _sample(source: Array, table: I64, level: int, pose: F32, look: F32) -> None:
+    """Fill `GREY`, and `LENGTH` with what is in view."""
+    bounds = _bounds(pose, table, level)
+    for first in range(0, ANGLES, WIDTH):
+        ray = _ray(pose, level, bounds[2], first)
+        for ring in range(RINGS):
+            a, b, c, d, right, down, seen = _around(source, bounds, ray, RADII[ring])
+            upper, lower = a + (b - a) * right, c + (d - c) * right
+            store(look, at(GREY, ring) + first, upper + (lower - upper) * down)
+            store(look, at(LENGTH, ring) + first, seen)
 
 
 @leaf
-def _corners(source: Array, width: int, at: Array, corners: F32) -> None:
-    right, below, across = source[1:], source[width:], source[width + 1 :]
-    for j in range(at.size):
-        k = at[j]
-        corners[0, j], corners[1, j], corners[2, j], corners[3, j] = source[k], right[k], below[k], across[k]
-
-
-@leaf
-def _fetch(gray: U8, flat: F32, table: I64, level: int, at: Array, corners: F32) -> None:
-    """The four pixels round each sample."""
-    if level == 0:
-        _corners(gray.reshape(-1), table[0, 2], at, corners)
-    else:
-        _corners(flat[table[level, 0] :], table[level, 2], at, corners)
-
-
-@helper
-def _sample(gray: U8, flat: F32, table: I64, pose: F32, out: F32, seen: F32) -> None:
-    level, angles = _level_for(pose, table), out.shape[1]
-    at, parts = np.empty(angles, np.uint32), np.empty((3, angles), np.float32)
-    corners = np.empty((4, angles), np.float32)
-    for ring in range(RINGS):
-        _places(pose, RADII[ring], level, table, at, parts)
-        _fetch(gray, flat, table, level, at, corners)
-        for j in range(angles):
-            upper = corners[0, j] + parts[0, j] * (corners[1, j] - corners[0, j])
-            lower = corners[2, j] + parts[0, j] * (corners[3, j] - corners[2, j])
-            out[ring, j], seen[ring, j] = upper + parts[1, j] * (lower - upper), parts[2, j]
-
-
-@helper
-def take_look(gray: U8, flat: F32, table: I64, pose: F32, look: F32) -> None:
-    """Fill every plane but `FINE`. The rings are worked on as one long row, which vectorises best."""
-    _sample(gray, flat, table, pose, look[GREY], look[LENGTH])
-    grey, length = look[GREY].reshape(-1), look[LENGTH].reshape(-1)[ANGLES:-ANGLES]
-    outward, turning = look[OUTWARD].reshape(-1)[ANGLES:], look[TURNING].reshape(-1)[ANGLES:]
-    outer, before, after = grey[2 * ANGLES :], grey[ANGLES - 1 :], grey[ANGLES + 1 :]
-    for k in range(length.size):
-        turning[k] = after[k] - before[k]
+def _gradients(look: F32) -> tuple[float, float]:
+    """Fill `OUTWARD` and `TURNING`. Returns the sum of their sizes, and the number of samples in view."""
     for ring in range(1, RINGS - 1):
+        for j in range(0, ANGLES, NATIVE):
+            grey = at(GREY, ring) + j
+            store(look, at(TURNING, ring) + j, load_native(look, grey + 1) - load_native(look, grey - 1))
         look[TURNING, ring, 0] = look[GREY, ring, 1] - look[GREY, ring, -1]
         look[TURNING, ring, -1] = look[GREY, ring, 0] - look[GREY, ring, -2]
-    total, seen = _ZERO, _ZERO
-    for k in range(length.size):
-        outward[k] = (outer[k] - grey[k]) * length[k]
-        turning[k] *= _TURNING_GAIN[k] * length[k]
-        total += abs(outward[k]) + abs(turning[k])
-        seen += length[k]
-    softness = np.float32(2 + 0.7 * total / max(float(seen), 1.0))
-    for k in range(length.size):
-        length[k] = np.sqrt(outward[k] * outward[k] + turning[k] * turning[k] + softness * softness)
-        gain = _ONE / length[k]
-        outward[k] *= gain
-        turning[k] *= gain
-    look[OUTWARD, 0, SOFTNESS], look[OUTWARD, 0, INSIDE] = softness, seen / length.size
+    size = count = spread_native(0)
+    for ring in range(1, RINGS - 1):
+        for k in range(ring * ANGLES, (ring + 1) * ANGLES, NATIVE):
+            seen, grey = load_native(look, LENGTH * PLANE + k), GREY * PLANE + k
+            outward = (load_native(look, grey + ANGLES) - load_native(look, grey - ANGLES)) * seen
+            turning = load_native(look, TURNING * PLANE + k) * _TURNING_GAIN[ring] * seen
+            store(look, OUTWARD * PLANE + k, outward)
+            store(look, TURNING * PLANE + k, turning)
+            size, count = size + (magnitude(outward) + magnitude(turning)), count + seen
+    return total(size), total(count)
 
 
-@helper
+@leaf
+def take_look(gray: U8, flat: F32, table: I64, pose: F32, look: F32) -> None:
+    """Fill every plane but `FINE`."""
+    level = _level_for(pose, table)
+    if level:
+        _sample(flat, table, level, pose, look)
+    else:
+        _sample(gray, table, level, pose, look)
+    size, count = _gradients(look)
+    softness = 2 + 0.7 * size / max(count, 1.0)
+    for k in range(ANGLES, PLANE - ANGLES, NATIVE):
+        outward, turning = load_native(look, OUTWARD * PLANE + k), load_native(look, TURNING * PLANE + k)
+        length = root(outward * outward + (turning * turning + softness * softness))
+        gain = spread_native(1) / length
+        store(look, LENGTH * PLANE + k, length)
+        store(look, OUTWARD * PLANE + k, outward * gain)
+        store(look, TURNING * PLANE + k, turning * gain)
+    look[OUTWARD, 0, SOFTNESS], look[OUTWARD, 0, INSIDE] = softness, count / (PLANE - 2 * ANGLES)
+
+
+@leaf
+def _sample_finely(source: Array, table: I64, level: int, pose: F32, look: F32) -> None:
+    bounds, scale = _bounds(pose, table, level), 1 / math.sqrt(abs(pose[2] * pose[5] - pose[3] * pose[4]))
+    for first in range(0, ANGLES, WIDTH):
+        ray, cos, sin = _ray(pose, level, bounds[2], first), load(COS, first) * scale, load(SIN, first) * scale
+        out_x, out_y = cos * pose[2] + sin * pose[3], cos * pose[4] + sin * pose[5]
+        turn_x, turn_y = cos * pose[3] - sin * pose[2], cos * pose[5] - sin * pose[4]
+        for ring in range(1, RINGS - 1, 2):
+            a, b, c, d, _, _, seen = _around(source, bounds, ray, (ring + 0.5) * RING_STEP)
+            dx, dy = (d - a) + (b - c), (d - a) - (b - c)
+            outward, turning = dx * out_x + dy * out_y, dx * turn_x + dy * turn_y
+            gain = seen / root(outward * outward + (turning * turning + 50))
+            store(look, at(FINE, ring) + first, outward * gain)
+            store(look, at(FINE, ring + 1) + first, turning * gain)
+
+
+@leaf
 def look_closely(gray: U8, flat: F32, table: I64, pose: F32, look: F32) -> None:
     """Fill `FINE`."""
-    level, out = max(_level_for(pose, table) - 2, 0), look[FINE]
-    at, parts = np.empty(out.shape[1], np.uint32), np.empty((3, out.shape[1]), np.float32)
-    corners = np.empty((4, out.shape[1]), np.float32)
-    scale = _ONE / np.sqrt(abs(pose[2] * pose[5] - pose[3] * pose[4]))
-    a, b, c, d = pose[2] * scale, pose[3] * scale, pose[4] * scale, pose[5] * scale
-    for ring in range(1, RINGS - 1, 2):
-        _places(pose, (ring + 0.5) * RING_STEP, level, table, at, parts)
-        _fetch(gray, flat, table, level, at, corners)
-        outward, turning = out[ring], out[ring + 1]
-        for j in range(at.size):
-            falling, rising = corners[3, j] - corners[0, j], corners[1, j] - corners[2, j]
-            dx, dy = falling + rising, falling - rising
-            du, dv = a * dx + c * dy, b * dx + d * dy
-            gain = parts[2, j] / np.sqrt(du * du + dv * dv + np.float32(50))
-            outward[j], turning[j] = (du * COS[j] + dv * SIN[j]) * gain, (dv * COS[j] - du * SIN[j]) * gain
+    level = max(_level_for(pose, table) - 2, 0)
+    if level:
+        _sample_finely(flat, table, level, pose, look)
+    else:
+        _sample_finely(gray, table, level, pose, look)
+
+
+@inline
+def twice_round(look: F32, start: int, less: float, out: F32, to: int) -> None:
+    """Copy a ring twice over, so that any turn of it is one offset."""
+    for j in range(0, ANGLES, NATIVE):
+        values = load_native(look, start + j) - less
+        store(out, to + j, values)
+        store(out, to + ANGLES + j, values)

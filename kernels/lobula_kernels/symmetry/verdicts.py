@@ -5,14 +5,27 @@ import math
 import numpy as np
 
 from lobula_kernels.arrays import F32, I64, U8
-from lobula_kernels.jit import kernel
+from lobula_kernels.jit import inline, kernel
+from lobula_kernels.lanes import WIDTH, load, spread, total
 from lobula_kernels.pyramid import PYRAMID
 from lobula_kernels.symmetry.alignment import GUESS, align
-from lobula_kernels.symmetry.evidence import FEATURES, dot, measure
+from lobula_kernels.symmetry.evidence import FEATURES, SCRATCH_SIZE, measure
 from lobula_kernels.symmetry.look import ANGLES, PLANES, RINGS, look_closely, take_look
 
 GLANCE = GUESS + 1
 """One more plan: take the pose for (x, y, radius, ...), and look at it squarely."""
+
+
+@inline
+def _unit(layer: F32, row: int, inputs: F32) -> float:
+    """`inputs` ends with a 1 for the bias."""
+    start, count, sums = row * layer.shape[1], layer.shape[1] // WIDTH * WIDTH, spread(0)
+    for k in range(0, count, WIDTH):
+        sums += load(layer, start + k) * load(inputs, k)
+    rest = total(sums)
+    for k in range(count, layer.shape[1]):
+        rest += layer[row, k] * inputs[k]
+    return rest
 
 
 @kernel(
@@ -41,7 +54,8 @@ def assess(
         raise ValueError("the network does not fit the looks")
     if not len(looks) or count > min(len(poses), len(plans), len(features), len(verdicts)):
         raise ValueError("the buffers hold fewer poses than that")
-    active, frame_px = np.empty(len(hidden), np.float32), math.sqrt(gray.size)
+    inputs, active = np.ones(FEATURES + 1, np.float32), np.ones(len(hidden) + 1, np.float32)
+    scratch, frame_px = np.empty(SCRATCH_SIZE, np.float32), math.sqrt(gray.size)
     for index in range(count):
         pose, look = poses[index], looks[index % len(looks)]
         if plans[index] == GLANCE:
@@ -50,8 +64,10 @@ def assess(
         else:
             align(gray, flat, table, plans[index], pose, look)
         look_closely(gray, flat, table, pose, look)
-        measure(look, pose, frame_px, features[index])
+        measure(look, pose, frame_px, scratch, inputs)
+        for k in range(FEATURES):
+            features[index, k] = inputs[k]
         for unit in range(len(hidden)):
-            active[unit] = max(dot(features[index], hidden[unit]) + hidden[unit, -1], 0.0)
+            active[unit] = max(_unit(hidden, unit, inputs), 0.0)
         for head in range(len(heads)):
-            verdicts[index, head] = dot(active, heads[head]) + heads[head, -1]
+            verdicts[index, head] = _unit(heads, head, active)
