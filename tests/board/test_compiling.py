@@ -29,9 +29,9 @@ from numba.core import event
 from lobula.compiling import compile_apart
 
 with event.install_recorder("numba:compile") as compiles, compile_apart():
-    from lobula_kernels import mirror_field
+    from lobula_kernels.mirror import fields
     from lobula_kernels.objects import svm
-assert svm.affine.signatures and mirror_field.edge_field.signatures
+assert svm.affine.signatures and fields.edge_field.signatures
 assert not compiles.buffer and "numba.np.linalg" not in sys.modules
 """
 

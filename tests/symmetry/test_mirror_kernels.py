@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from lobula_kernels import mirror, mirror_field
+from lobula_kernels.mirror import fields, regions, sweep
 
 
 def field_of(picture, soft=6.0):
-    field = np.zeros((*picture.shape[:2], mirror_field.CHANNELS), np.float32)
-    mirror_field.edge_field(picture, soft, field)
+    field = np.full((*picture.shape[:2], fields.CHANNELS), np.nan, np.float32)
+    fields.edge_field(picture.transpose(2, 0, 1).copy(), soft, field)
     return field
 
 
@@ -22,8 +22,24 @@ def test_edge_field_matches_numpy():
     gradient = (cv2.Scharr(picture, -1, 1, 0) + 1j * cv2.Scharr(picture, -1, 0, 1)) / 32
     strength = np.linalg.norm(gradient, axis=2, keepdims=True) + 1e-6
     wanted = np.dstack([gradient, (gradient**2).sum(axis=2, keepdims=True) / strength]) / (strength + 6)
+    wanted[[0, -1]] = wanted[:, [0, -1]] = 0
 
-    np.testing.assert_allclose(field_of(picture).view(np.complex64)[1:-1, 1:-1], wanted[1:-1, 1:-1], atol=1e-5)
+    np.testing.assert_allclose(field_of(picture).view(np.complex64), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("depth", [1, 3, 4])
+def test_opponent_planes_match_numpy(depth):
+    picture, planes = noise(9, 37, depth).astype(np.uint8), np.empty((3, 9, 37), np.float32)
+    blue, green, red = np.resize(picture.transpose(2, 0, 1), planes.shape).astype(float)
+
+    fields.opponent_planes(picture, planes)
+
+    wanted = [
+        0.114 * blue + 0.587 * green + 0.299 * red,
+        1.5 * (red - green),
+        1.5 * blue - 0.75 * (red + green),
+    ]
+    np.testing.assert_allclose(planes, wanted, atol=1e-4)
 
 
 def test_pooling_matches_numpy():
@@ -32,7 +48,7 @@ def test_pooling_matches_numpy():
     pooled = cv2.sepFilter2D(fine[..., 6:].copy(), -1, taps, taps, anchor=(1, 1))[::2, ::2]
     wanted[1:-1, 1:-1, 6:] = (0.3 * coarse[..., 6:] + 0.7 * 1.3 * pooled)[1:-1, 1:-1]
 
-    mirror_field.pool_orientation(fine, 0.7, coarse)
+    fields.pool_orientation(fine, 0.7, coarse)
 
     np.testing.assert_allclose(coarse, wanted, rtol=1e-5)
 
@@ -42,7 +58,7 @@ def window_score(field, x, y, normal_rad, floor):
     normal = np.exp(1j * normal_rad)
 
     def cells(across):
-        places = complex(x, y) + (across + 1j * np.arange(-7.5, 8)[:, None]) * normal
+        places = complex(x, y) + (across + 1j * np.arange(-7, 8, 2)[:, None]) * normal
         left, top = np.floor(places.real).astype(int), np.floor(places.imag).astype(int)
         right, down = (places.real - left)[..., None], (places.imag - top)[..., None]
         pairs = field.view(np.complex64)
@@ -67,7 +83,7 @@ def test_sweep_matches_numpy(normal_rad):
     field = np.pad(field_of(noise(30, 34, 3)), ((30, 30), (30, 30), (0, 0)))
     peaks = np.zeros((3, 3), np.float32)
 
-    mirror.sweep(field, normal_rad, 30.0, peaks)
+    sweep.sweep(field, normal_rad, 30.0, peaks)
 
     assert peaks[:, 2].min() > 0
     for x, y, score in peaks.tolist():
@@ -79,7 +95,7 @@ def test_examine_moves_to_the_symmetric_region():
     picture[50:90, 44:76] = np.hstack([half, half[:, ::-1]])
     pose = np.array([60.2, 62, 0.05], np.float32)
 
-    _, half_length, half_width = mirror.examine(field_of(cv2.GaussianBlur(picture, (0, 0), 1), 1.0), 0.2, pose)
+    _, half_length, half_width = regions.examine(field_of(cv2.GaussianBlur(picture, (0, 0), 1), 1.0), 0.2, pose)
 
     assert pose[:2] == pytest.approx((59.5, 69.5), abs=2)
     assert (pose[0], pose[2] * 10) == pytest.approx((59.5, 0), abs=0.3)
@@ -88,6 +104,6 @@ def test_examine_moves_to_the_symmetric_region():
 
 def test_wrong_shapes_are_refused():
     with pytest.raises(ValueError, match="shape"):
-        mirror.sweep(noise(9, 9, 4), 0.0, 1.0, np.zeros((1, 3), np.float32))
+        sweep.sweep(noise(9, 9, 4), 0.0, 1.0, np.zeros((1, 3), np.float32))
     with pytest.raises(ValueError, match="fit"):
-        mirror_field.edge_field(noise(9, 9, 3), 1.0, noise(9, 8, 8))
+        fields.edge_field(noise(3, 9, 9), 1.0, noise(9, 8, 8))

@@ -12,7 +12,7 @@ from lobula_models.errors import InputError
 from lobula_models.frame import Frame, Size
 from lobula_models.objects.machines import Affine, Gaussian
 from lobula_models.objects.regions import CELL_PX, MARGIN_CELLS, WINDOW_CELLS, WINDOW_PX, Regions
-from lobula_models.objects.scratch import scratch
+from lobula_models.scratch import scratch
 
 MAX_SIDE_PX = 65_536
 """Places are float32."""

@@ -11,9 +11,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from lobula_kernels import mirror, mirror_field
-from lobula_kernels.arrays import F32, F64, U8
+from lobula_kernels.arrays import F32, F64, U8, Array
+from lobula_kernels.mirror.fields import CHANNELS, edge_field, opponent_planes, pool_orientation
+from lobula_kernels.mirror.regions import examine
+from lobula_kernels.mirror.sweep import REACH_CELLS, sweep
 from lobula_models.frame import Frame
+from lobula_models.scratch import scratch
 from lobula_models.symmetry.result import Detection
 
 DEFAULT_THRESHOLD = 0.5
@@ -22,12 +25,12 @@ WORK_PIXELS = 280 * 280
 LEVELS = 9
 """A factor of the square root of two apart."""
 OCTAVE = 2
-DIRECTIONS = 24
+DIRECTIONS = 30
 PEAKS_PER_SWEEP = 4
 PROPOSALS = 30
 EDGE_SOFTNESS = 6.0
 """The gradient, in grey levels a cell, that counts as half an edge."""
-FAINT_ENERGY = 80.0
+FAINT_ENERGY = 40.0
 """Windows with less edge energy than this are proposed last."""
 POOLED_SHARE = 0.7
 """How much of a level's orientation comes from finer levels, which see thin lines and texture."""
@@ -39,7 +42,8 @@ SIZE_POWER = 0.7
 SUPPORT_WEIGHT = 0.3
 """What an axis gains from showing at another level too."""
 HALF_SCORE_STRENGTH = 0.65
-_OPPONENT_FROM_BGR = np.array([[0.114, 0.587, 0.299], [0, -1.5, 1.5], [1.5, -0.75, -0.75]], np.float32)
+_LEAST_LINEAR_ZOOM, _MOST_LINEAR_ZOOM = 0.6, 1.25
+"""Linear interpolation aliases below the one, and blurs above the other."""
 
 
 @dataclass(frozen=True)
@@ -57,31 +61,42 @@ def _cell(level: int) -> float:
     return math.pow(2, level / OCTAVE)
 
 
-def _shrunk(picture: F32, factor: float) -> F32:
-    """Scaled by exactly `factor` on both axes, whatever the rounding of the size, so that angles hold."""
-    return np.asarray(cv2.resize(picture, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
+def _zoomed(picture: Array, zoom: float, name: str) -> Array:
+    """Scaled by exactly `zoom` on both axes, whatever the rounding of the size, so that angles hold."""
+    height, width = (round(side * zoom) for side in picture.shape[:2])
+    out = scratch(name, height, width, *picture.shape[2:], dtype=picture.dtype.type)
+    # OpenCV is quick at halving and at linear interpolation, and slow at means over other areas.
+    way = cv2.INTER_AREA if zoom == 0.5 else cv2.INTER_LINEAR if zoom < _MOST_LINEAR_ZOOM else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(picture, None, out, zoom, zoom, way))
 
 
-def _finest(image: U8, zoom: float) -> F32:
-    small = cv2.resize(
-        image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    )
-    bgr = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR) if small.ndim == 2 else small[..., :3]
-    return np.asarray(cv2.transform(bgr.astype(np.float32), _OPPONENT_FROM_BGR), np.float32)
+def _opponent_planes(image: U8, zoom: float) -> list[F32]:
+    while zoom < _LEAST_LINEAR_ZOOM:
+        image, zoom = _zoomed(image, 0.5, f"mirror half {math.floor(math.log2(zoom))}"), 2 * zoom
+    small = _zoomed(image, zoom, "mirror picture")
+    planes = scratch("mirror planes", 3, *small.shape[:2])
+    opponent_planes(small.reshape(*small.shape[:2], -1), planes)
+    return list(planes)
 
 
-def _edge_fields(finest: F32) -> list[F32]:
-    pictures = [finest, _shrunk(finest, _cell(1))]
-    fields: list[F32] = []
+def _edge_fields(finest: list[F32]) -> list[F32]:
+    pictures, fields = [finest], list[F32]()
     for level in range(LEVELS):
-        if level >= OCTAVE:
-            pictures.append(_shrunk(pictures[level - OCTAVE], 2))
-        field = np.zeros((*pictures[level].shape[:2], mirror_field.CHANNELS), np.float32)
-        mirror_field.edge_field(
-            np.asarray(cv2.GaussianBlur(pictures[level], (3, 3), 0.6)), EDGE_SOFTNESS, field
+        if level:
+            finer, zoom = (pictures[level - OCTAVE], 0.5) if level >= OCTAVE else (finest, 1 / _cell(level))
+            pictures.append(
+                [_zoomed(plane, zoom, f"mirror plane {level} {n}") for n, plane in enumerate(finer)]
+            )
+        shape = pictures[level][0].shape
+        blurred, field = (
+            scratch("mirror blurred", 3, *shape),
+            scratch(f"mirror field {level}", *shape, CHANNELS),
         )
+        for plane, out in zip(pictures[level], blurred, strict=True):
+            cv2.GaussianBlur(plane, (3, 3), 0.6, out)
+        edge_field(blurred, EDGE_SOFTNESS, field)
         if level >= OCTAVE:
-            mirror_field.pool_orientation(fields[level - OCTAVE], POOLED_SHARE, field)
+            pool_orientation(fields[level - OCTAVE], POOLED_SHARE, field)
         fields.append(field)
     return fields
 
@@ -90,7 +105,7 @@ def _propose(fields: list[F32]) -> list[_Region]:
     peaks = np.zeros((LEVELS, DIRECTIONS, PEAKS_PER_SWEEP, 3), np.float32)
     for level in range(OCTAVE, LEVELS):
         for direction in range(DIRECTIONS):
-            mirror.sweep(fields[level], direction * math.pi / DIRECTIONS, FAINT_ENERGY, peaks[level, direction])
+            sweep(fields[level], direction * math.pi / DIRECTIONS, FAINT_ENERGY, peaks[level, direction])
         peaks[level, ..., 2] *= _cell(level) ** 0.2
     kept: list[_Region] = []
     for index in np.argsort(-peaks[..., 2], axis=None, kind="stable").tolist():
@@ -114,7 +129,7 @@ def _examine(fields: list[F32], start: _Region, level: int, area_power: float) -
     cell = _cell(level)
     place = start.middle / cell
     pose = np.array([place.real - 0.5, place.imag - 0.5, start.normal_rad], np.float32)
-    strength, half_length, half_width = mirror.examine(fields[level], area_power, pose)
+    strength, half_length, half_width = examine(fields[level], area_power, pose)
     x, y, normal_rad = pose.tolist()
     radius = cell * math.sqrt(4 * half_length * half_width / math.pi)
     return _Region(complex(x + 0.5, y + 0.5) * cell, normal_rad, level, strength * cell**SIZE_POWER, radius)
@@ -148,9 +163,9 @@ def find_mirrors(frame: Frame, threshold: float | None = None) -> list[Detection
     """Mirror-symmetric regions, best first, one for each thing, as detections of order 1."""
     width, height = frame.size
     zoom = math.sqrt(WORK_PIXELS / (width * height))
-    if min(width, height) * min(zoom, 1) < 2 * mirror.REACH_CELLS:
+    if min(width, height) * min(zoom, 1) < 2 * REACH_CELLS:
         return []
-    fields = _edge_fields(_finest(frame.image, zoom))
+    fields = _edge_fields(_opponent_planes(frame.image, zoom))
     regions = [_examine(fields, start, start.level - OCTAVE, RANKING_AREA_POWER) for start in _propose(fields)]
     if not regions:
         return []
