@@ -16,9 +16,9 @@ from tests.sources.opened import opened
 SERVER = ["/usr/bin/python3", str(Path(__file__).with_name("rtsp_server.py"))]
 
 
-def pattern(width, height, frames=-1):
+def pattern(width, height, frames=-1, kind="white"):
     return (
-        f"videotestsrc is-live=true pattern=white num-buffers={frames} "
+        f"videotestsrc is-live=true pattern={kind} num-buffers={frames} "
         f"! video/x-raw,format=I420,width={width},height={height},framerate=30/1"
     )
 
@@ -72,13 +72,15 @@ def test_a_lost_server_is_noticed_and_comes_back_at_another_size(fault, monkeypa
         assert source.live and next(source.shots()).image.shape == (240, 320, 3)
 
 
-@pytest.mark.skipif(cv2.__version__ < "5", reason="OpenCV 4 repeats the last frame of the old size")
-def test_a_change_of_size_within_the_stream_comes_through():
-    video = (
-        f"{pattern(160, 120, 60)} ! joined. {pattern(320, 240)} ! joined. concat name=joined adjust-base=false"
-    )
-    with serving(video) as (_, port):
-        shots = itertools.islice(opened(url(port), stall_s=3).shots(), 120)
-        changed = next(shot for shot in shots if shot.image.shape[0] == 240)
-
-    assert changed.image.shape == (240, 320, 3) and changed.image.min() > 200
+@pytest.mark.parametrize("size", [(320, 240), (128, 96)])
+def test_a_change_of_size_comes_through_or_has_the_stream_opened_again(size, monkeypatch):
+    monkeypatch.setattr(rtsp, "_KEY_FRAME_S", 1)
+    first, second = pattern(160, 120, 90, "snow"), pattern(*size, kind="snow")
+    with serving(f"{first} ! joined. {second} ! joined. concat name=joined adjust-base=false") as (_, port):
+        shots = itertools.islice(opened(url(port), stall_s=3).shots(), 300)
+        changed = (shot for shot in shots if shot.image.shape[0] != 120)
+        if cv2.getVersionMajor() < 5:
+            with pytest.raises(CameraError, match="changes size"):
+                next(changed)
+        else:
+            assert next(changed).image.shape == (*size[::-1], 3)

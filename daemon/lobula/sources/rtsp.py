@@ -9,10 +9,29 @@ from lobula.sources.base import FIRST_FRAME_S, CameraError, Shot
 from lobula.sources.clock import StreamClock
 from lobula.sources.files import capture_images
 from lobula.sources.settings import SourceSettings
+from lobula_kernels.arrays import U8
 
 # The first read waits for a key frame, and FFmpeg has one time-out for all reads.
 _KEY_FRAME_S = 5.0
 _LONGEST_BACKLOG_NS = 2_000_000_000
+
+
+class _StaleWatch:
+    """When a stream changes size, OpenCV 4 goes on giving frames of the old size, whose last row stands still.
+
+    In a still scene that row changes at key frames. One that never has, such as a black bar, says nothing.
+    """
+
+    def __init__(self) -> None:
+        self._row: bytes | None = None
+        self._changed_ns: int | None = None
+
+    def is_stale(self, image: U8, now_ns: int) -> bool:
+        row, before = image[-1].tobytes(), self._row
+        self._row = row
+        if before not in (None, row):
+            self._changed_ns = now_ns
+        return self._changed_ns is not None and now_ns - self._changed_ns > _KEY_FRAME_S * 1e9
 
 
 def rtsp_shots(url: str, settings: SourceSettings) -> Iterator[Shot]:
@@ -27,6 +46,7 @@ def rtsp_shots(url: str, settings: SourceSettings) -> Iterator[Shot]:
     if not capture.isOpened():
         raise CameraError("cannot open the stream; check the address, the user name and the password")
     clock, caught_up, previous_ns = StreamClock(), False, None
+    watch = _StaleWatch() if cv2.getVersionMajor() < 5 else None
     opened_ns = asked_ns = time.monotonic_ns()
     try:
         for image in capture_images(capture):
@@ -34,6 +54,8 @@ def rtsp_shots(url: str, settings: SourceSettings) -> Iterator[Shot]:
             # What follows a stall is stale, or is the part of a frame that the decoder had by then.
             if caught_up and now_ns - asked_ns > patience_s * 1e9:
                 break
+            if watch and watch.is_stale(image, now_ns):
+                raise CameraError("the picture has stopped changing, as when the stream changes size")
             t_ns = clock.stamp(stream_ns, now_ns)
             # What gathered while FFmpeg probed the stream comes in a burst, and would look like a lurch.
             waited = previous_ns is not None and 0 < stream_ns - previous_ns < 2 * (now_ns - asked_ns)
