@@ -14,6 +14,9 @@ FRAME = "camera/frame"
 STEP = "replay/step"
 """One for each frame that a stage took, with what else it was told."""
 
+RECORDING = "recording"
+"""The key of a problem that has stopped the recording, and not just the log, in the recorder's reports."""
+
 _MAGIC = b"\x89MCAP"
 
 

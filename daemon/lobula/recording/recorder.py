@@ -1,7 +1,7 @@
 """The recorder's process. It ends when the daemon's end of its standard input closes, however that happens.
 
 Standard input is MessagePack: a header, then items of (monotonic time, topic, fields). Each line of standard
-output is a JSON list of the present problems.
+output is a JSON map of the present problems, by the series that has each: `recording` or `log`.
 """
 
 import contextlib
@@ -37,7 +37,7 @@ class _Recorder:
         self._ring = FrameRing(header["ring"])
         # Fixed once, so that the times in the file keep rising when the wall clock is set.
         self._unix_offset_ns = time.time_ns() - time.monotonic_ns()
-        self._said: list[str] = []
+        self._said: dict[str, str] = {}
 
     def take(self, monotonic_ns: int, topic: str, fields: Fields) -> None:
         time_ns = monotonic_ns + self._unix_offset_ns
@@ -60,7 +60,7 @@ class _Recorder:
     def flush(self, final: bool = False) -> None:
         for series in self._all:
             series.finish() if final else series.flush()
-        problems = [series.problem for series in self._all if series.problem]
+        problems = {series.key: series.problem for series in self._all if series.problem}
         if problems != self._said:
             self._said = problems
             with contextlib.suppress(BrokenPipeError):

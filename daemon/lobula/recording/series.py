@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lobula.messages import Fields, json_line
-from lobula.recording.format import RECORDING_VERSION, segment_path
+from lobula.recording.format import RECORDING, RECORDING_VERSION, segment_path
 from lobula.recording.segment import Segment
 from lobula.recording.settings import RecordSettings
 
@@ -23,7 +23,7 @@ class FullError(Exception):
 class Series:
     """Opens a segment when there is something to write. A failure stops it and is kept in `problem`."""
 
-    name = ""
+    key = name = ""
     retry_s = math.inf
 
     def __init__(self, run: str, config: Fields, frames: str, segment_bytes: float) -> None:
@@ -92,7 +92,7 @@ class Series:
 
 
 class NamedSeries(Series):
-    name = "recording"
+    key, name = RECORDING, "recording"
 
     def __init__(self, first: Path, settings: RecordSettings, run: str, config: Fields) -> None:
         super().__init__(run, config, settings.frames, settings.segment_mib * _MIB)
@@ -112,7 +112,7 @@ class NamedSeries(Series):
 class LogSeries(Series):
     """Files are numbered on from the highest there, since a board's clock is often wrong at boot."""
 
-    name = "the message log"
+    key, name = "log", "the message log"
     retry_s = _LOG_RETRY_S
 
     def __init__(self, folder: Path, settings: RecordSettings, run: str, config: Fields) -> None:

@@ -17,7 +17,7 @@ import msgpack
 from lobula.extras import require_extra
 from lobula.health import RecordingHealth
 from lobula.messages import Fields
-from lobula.recording.format import IMAGE, STEP, later_segments
+from lobula.recording.format import IMAGE, RECORDING, STEP, later_segments
 from lobula.recording.settings import RecordSettings
 from lobula.ring import FrameRing
 from lobula.runner.taps import Tap
@@ -59,7 +59,7 @@ class RecorderTap(Tap):
         self._lossless = lossless
         self._ring = FrameRing(_anonymous_memory(), _RING_BYTES)
         self._waiting: deque[tuple[int, str, Any]] = deque()
-        self._problems: list[str] = []
+        self._problems: dict[str, str] = {}
         self._dropped_frames = self._dropped_messages = 0
         self._lost_s = -_LOSS_SHOWN_S
         self._closing, self._lull = threading.Event(), threading.Event()
@@ -87,7 +87,9 @@ class RecorderTap(Tap):
     @property
     def problem(self) -> str | None:
         losing = time.monotonic() - self._lost_s < _LOSS_SHOWN_S
-        return "; ".join(self._problems) or ("the disk is too slow for the recording" if losing else None)
+        return "; ".join(self._problems.values()) or (
+            "the disk is too slow for the recording" if losing else None
+        )
 
     @property
     def health(self) -> RecordingHealth:
@@ -95,7 +97,7 @@ class RecorderTap(Tap):
 
     @property
     def _stopped(self) -> bool:
-        return any(problem.startswith("record") for problem in self._problems)
+        return RECORDING in self._problems
 
     def finish(self) -> bool:
         """Tell the recorder that nothing more will come. True once it has written all it was given."""
@@ -170,10 +172,10 @@ class RecorderTap(Tap):
                 self._report(json.loads(line))
         if self._process.wait():
             self._lossless = False
-            self._report([f"recorder died with status {self._process.returncode}"])
+            self._report({RECORDING: f"recorder died with status {self._process.returncode}"})
 
-    def _report(self, problems: list[str]) -> None:
-        for problem in set(problems) - set(self._problems):
+    def _report(self, problems: dict[str, str]) -> None:
+        for problem in sorted(set(problems.values()) - set(self._problems.values())):
             log.warning("%s", problem)
         self._problems = problems
 
