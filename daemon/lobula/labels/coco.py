@@ -31,8 +31,14 @@ def read_coco(path: Path, folders: list[Path]) -> list[Entry]:
         ) from None
 
 
+def _name(category: Any, path: Path) -> str:
+    if category["name"] is None:
+        raise InputError(f"{path}: the category {category['id']!r} has no name; give it one")
+    return str(category["name"]).strip()
+
+
 def _entries(document: Any, path: Path, folders: list[Path]) -> list[Entry]:
-    names = {str(category["id"]): str(category["name"]).strip() for category in document["categories"]}
+    names = {str(category["id"]): _name(category, path) for category in document["categories"]}
     entries = {}
     for place, image in enumerate(document["images"], 1):
         where = f"{path} image {place}"

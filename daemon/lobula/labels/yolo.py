@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lobula.labels.entries import Box, Entry, find_picture, number, read_text
@@ -17,6 +17,8 @@ _LABEL_ROW = re.compile(rb"^\W*\d[\d.]*([ \t]+[-+.,\deE]+){4}", re.MULTILINE)
 _GLANCE_BYTES = 1024
 # Exports round, and let boxes hang a little over the edge.
 _LARGEST_SHARE = 1.5
+_KEYPOINT_SLACK = 1.3
+_NAME_KEYPOINTS = "give kpt_shape in data.yaml if keypoints follow the box"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class _Legend:
     names: dict[int, str] | None = None
     """None if there is no list: classes then go by their numbers."""
     data: DataYaml | None = None
+    outlines: dict[str, bool] = field(default_factory=dict)
+    """Each row so far that was read as an outline, and whether it looks more like a box with keypoints."""
 
 
 def visible(root: Path, pattern: str) -> list[Path]:
@@ -39,6 +43,15 @@ def read_yolo(given: Path, folders: list[Path], split: str) -> list[Entry]:
     given = given.absolute()
     root = given if given.is_dir() else given.parent
     legend = _legend(given, root)
+    entries = _entries(root, folders, split, legend)
+    # A few true outlines look like poses too, so the whole set decides.
+    posed = [where for where, looks_posed in legend.outlines.items() if looks_posed]
+    if 2 * len(posed) > len(legend.outlines):
+        raise InputError(f"{posed[0]}: this and most other rows are a box and keypoints; {_NAME_KEYPOINTS}")
+    return entries
+
+
+def _entries(root: Path, folders: list[Path], split: str, legend: _Legend) -> list[Entry]:
     # A data.yaml further up only names the classes: the folder that was given is the choice of pictures.
     if (data := legend.data) and data.path.parent == root:
         if data.splits:
@@ -142,16 +155,32 @@ def _boxes(path: Path, legend: _Legend) -> list[Box]:
             corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
         elif len(values) >= 6 and len(values) % 2 == 0:
             corners = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
+            legend.outlines[where] = _looks_posed(values)
         else:
             raise InputError(
-                f"{where}: there are {len(values) + 1} values; give class, x, y, width and height, "
-                "and kpt_shape in data.yaml if keypoints follow"
+                f"{where}: there are {len(values) + 1} values; give class, x, y, width and height; "
+                f"{_NAME_KEYPOINTS}"
             )
         if max(values) > _LARGEST_SHARE:
-            raise InputError(
-                f"{where}: {max(values):g} is no share of the picture; divide by its width or height"
-            )
+            remedy = _NAME_KEYPOINTS if legend.outlines.get(where) else "divide by its width or height"
+            raise InputError(f"{where}: {max(values):g} is no share of the picture; {remedy}")
         if kind != int(kind) or (names is not None and kind not in names):
             raise InputError(f"{where}: the class {kind:g} is unknown; add it to the list of names")
         boxes.append(Box(str(int(kind)) if names is None else names[int(kind)], corners, where))
     return boxes
+
+
+def _looks_posed(values: list[float]) -> bool:
+    """Keypoints have a visibility each, or lie in the box; an outline's second corner would lie there too."""
+    (x, y, width, height), rest = values[:4], values[4:]
+    if rest[2::3] and len(rest) % 3 == 0 and set(rest[2::3]) <= {0, 1, 2}:
+        return True
+
+    def in_box(point: tuple[float, float]) -> bool:
+        return (
+            abs(point[0] - x) <= _KEYPOINT_SLACK * width / 2
+            and abs(point[1] - y) <= _KEYPOINT_SLACK * height / 2
+        )
+
+    visible = filter(any, zip(rest[::2], rest[1::2], strict=True))
+    return all(map(in_box, visible)) and not in_box((width, height))
