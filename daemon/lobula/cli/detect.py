@@ -2,16 +2,23 @@
 
 import argparse
 import logging
+import math
 import time
+from collections import deque
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lobula.cli.options import add_config_options, add_perception_options, load_with_models
 from lobula.config import with_settings
 from lobula.reports.files import make_folder
+from lobula.settings import Config
 from lobula.typed import plain
 from lobula_models.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_Answer = dict[str, Any] | InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,34 +43,74 @@ def run(args: argparse.Namespace) -> int:
     names = _picture_names(args.images)
     drawings = _drawing_paths(names, args.draw) if args.draw else {}
 
-    from lobula.messages import json_line
-    from lobula.pictures import read_picture, write_picture
-    from lobula.pipeline import ObjectFinder, SymmetryFinder
-    from lobula.reports.drawing import annotated
+    import cv2
 
-    finder = ObjectFinder(config) if topic == "objects" else SymmetryFinder(config)
+    from lobula.cores import share_the_gil, worked_ahead
+    from lobula.messages import json_line
+
+    searcher = _Searcher(config, topic, drawings)
+    if searcher.one_thread_each:
+        cv2.setNumThreads(1)
+        share_the_gil()
+        answers = worked_ahead(searcher.answer, names, _pixels)
+    else:
+        answers = map(searcher.answer, names)
     status = 0
-    for name in names:
-        try:
-            picture = read_picture(Path(name))
-            start_s = time.perf_counter()
-            found = finder.detect(picture)
-        except InputError as error:
+    for name, answer in zip(names, answers, strict=True):
+        if isinstance(answer, InputError):
             # One bad picture among many does not cost the others their answers.
-            log.error("%s", error if name in str(error) else f"{name}: {error}")
+            log.error("%s", answer if name in str(answer) else f"{name}: {answer}")
             status = 2
-            continue
-        compute_ms = round(1000 * (time.perf_counter() - start_s), 3)
+        else:
+            print(json_line(answer), flush=True)
+    return status
+
+
+class _Searcher:
+    """Several threads may ask at once: each gets a finder of its own."""
+
+    def __init__(self, config: Config, topic: str, drawings: dict[str, Path]) -> None:
+        from lobula.pipeline import ObjectFinder, SymmetryFinder
+
+        self._make = partial(ObjectFinder if topic == "objects" else SymmetryFinder, config)
+        self._idle, self._topic, self._drawings = deque([self._make()]), topic, drawings
+        self.one_thread_each = topic != "objects" or config.objects.threads == 1
+        # Waiting for a thread that has another picture is not this one's work.
+        self._clock = time.thread_time if self.one_thread_each else time.perf_counter
+
+    def answer(self, name: str) -> _Answer:
+        try:
+            finder = self._idle.pop()
+        except IndexError:
+            finder = self._make()
+        try:
+            return self._line(name, finder)
+        except InputError as error:
+            return error
+        finally:
+            self._idle.append(finder)
+
+    def _line(self, name: str, finder: Any) -> dict[str, Any]:
+        from lobula.pictures import read_picture, write_picture
+        from lobula.reports.drawing import annotated
+
+        picture = read_picture(Path(name))
+        start_s = self._clock()
+        found = finder.detect(picture)
+        compute_ms = round(1000 * (self._clock() - start_s), 3)
         line = {
             "image": name,
             "size": picture.shape[1::-1],
             "compute_ms": compute_ms,
             "detections": plain(found),
         }
-        print(json_line(line), flush=True)
-        if drawings:
-            write_picture(drawings[name], annotated(picture, {topic: line}))
-    return status
+        if self._drawings:
+            write_picture(self._drawings[name], annotated(picture, {self._topic: line}))
+        return line
+
+
+def _pixels(answer: _Answer) -> int:
+    return 0 if isinstance(answer, InputError) else int(math.prod(answer["size"]))
 
 
 def _picture_names(given: list[str]) -> list[str]:

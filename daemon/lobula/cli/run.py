@@ -10,6 +10,7 @@ from pathlib import Path
 from lobula.child import child_command
 from lobula.cli.options import add_config_options, add_perception_options, add_setting, load_with_models
 from lobula.config import with_settings
+from lobula.cores import share_the_gil
 from lobula.extras import require_extra
 from lobula.network import free_endpoint
 from lobula.recording.format import is_recording
@@ -18,9 +19,6 @@ from lobula.view.settings import listening_socket
 from lobula_models.tracks.commands import parse_box
 
 log = logging.getLogger(__name__)
-
-# A thread that wants the GIL back after a kernel would otherwise wait up to 5 ms for it.
-_SWITCH_INTERVAL_S = 0.0002
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
     from lobula.stages import chosen_specs
 
     cv2.setNumThreads(1)
-    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    share_the_gil()
     specs = chosen_specs(config)
     source = open_source(config)
     viewer = _viewer(args, config)

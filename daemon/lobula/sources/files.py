@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lobula.cores import worked_ahead
 from lobula.pictures import PICTURE_SUFFIXES, list_pictures, read_picture
 from lobula.sources.base import DEFAULT_FPS, ImagePool, Shot, frame_time_ns
 from lobula_kernels.arrays import U8
@@ -40,14 +41,23 @@ def read_clip(path: Path) -> Iterator[tuple[U8, int]]:
     return ((shot.image, shot.t_ns) for shot in file_shots(path))
 
 
+def _picture_or_error(path: Path) -> U8 | InputError:
+    try:
+        return read_picture(path)
+    except InputError as error:
+        return error
+
+
+def _pixels(picture: U8 | InputError) -> int:
+    return 0 if isinstance(picture, InputError) else picture.size
+
+
 def _picture_shots(paths: list[Path], fps: float | None) -> Iterator[Shot]:
     failures: list[InputError] = []
     shown = 0
-    for number, path in enumerate(paths):
-        try:
-            picture = read_picture(path)
-        except InputError as error:
-            failures.append(error)
+    for number, picture in enumerate(worked_ahead(_picture_or_error, paths, _pixels)):
+        if isinstance(picture, InputError):
+            failures.append(picture)
         else:
             yield Shot(picture, frame_time_ns(number, fps), lost=number - shown)
             shown = number + 1
