@@ -20,11 +20,11 @@ from lobula_models.frame import Frame
 from lobula_models.objects.classifier import LOWEST_MARGIN, Classifier, scanned_sizes
 from lobula_models.objects.regions import WINDOW_CELLS
 from lobula_models.objects.scan import Tile
-from lobula_models.objects.scratch import scratch
 from lobula_models.objects.training import scan as scan_training
 from lobula_models.objects.training.headings import headings, own_heading
 from lobula_models.objects.training.scenes import Sample, Scene, anywhere, described, examples, spun
 from lobula_models.objects.training.train import overlap_limit, size_range
+from lobula_models.scratch import scratch
 
 TEMPLATES = 24
 CELL_PX = 4

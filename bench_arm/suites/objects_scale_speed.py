@@ -1,14 +1,12 @@
 """How the object detector grows with the picture, and the Integral DFT by itself.
 
 Each size is one `lobula detect` process on a colour JPEG of simulated ground, with about 35 vehicles a
-megapixel and the shipped model. Time is its `compute_ms`, on the wall clock, and memory is the whole process's
-peak. The Integral DFT is timed on the wall clock too, on a 4K frame with orders 0 to 4. Its error is the
+megapixel and the shipped model. Time is its `compute_ms`, and memory is the whole process's
+peak. The Integral DFT is timed on the wall clock, on a 4K frame with orders 0 to 4. Its error is the
 largest over random boxes, against the direct sum in float64, as a share of the box's order 0.
 """
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from bench_arm.costs import lobula_cost
 from bench_arm.harness import Table
 from lobula_kernels.arrays import U8
 from lobula_models.objects.integral import IntegralDFT
@@ -23,29 +22,6 @@ from lobula_models.objects.storage import SIMULATED_VEHICLES
 from lobula_models.objects.training.vehicles import vehicle_pictures
 
 _SIZES = ((1920, 1080), (3840, 2160), (5472, 3648), (7680, 5400))
-# A child's peak starts from its parent's, so a small process stands between this one and the command.
-_MEASURED = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
-
-
-def _detect(picture: Path, threads: int) -> tuple[dict, float]:
-    command = [
-        "-m",
-        "lobula",
-        "detect",
-        picture,
-        "--model",
-        SIMULATED_VEHICLES,
-        "--set",
-        f"objects.threads={threads}",
-    ]
-    done = subprocess.run(
-        [sys.executable, "-c", _MEASURED, sys.executable, *command], capture_output=True, check=True
-    )
-    line, peak_kib = done.stdout.splitlines()
-    return json.loads(line), int(peak_kib) / 1024
 
 
 def _growth(ground: U8) -> Table:
@@ -54,7 +30,10 @@ def _growth(ground: U8) -> Table:
         for (width, height), threads in [*((size, 1) for size in _SIZES), (_SIZES[-1], 2)]:
             picture, megapixels = Path(folder) / "ground.jpg", width * height / 1e6
             cv2.imwrite(str(picture), cv2.cvtColor(ground[:height, :width], cv2.COLOR_GRAY2BGR))
-            line, peak_mib = _detect(picture, threads)
+            cost = lobula_cost(
+                "detect", picture, "--model", SIMULATED_VEHICLES, f"--set=objects.threads={threads}"
+            )
+            line, peak_mib = json.loads(cost.last_line), cost.peak_mib
             time_ms = line["compute_ms"]
             rows.append([megapixels, threads, len(line["detections"]), time_ms, time_ms / megapixels, peak_mib])
     return Table(
