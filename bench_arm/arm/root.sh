@@ -80,7 +80,7 @@ END
 # The same machine code as the emulated compiler's, some fifteen times sooner.
 cross_compile() {
     for cpu in ${ARM_CPUS:-$CPU}; do
-        PYTHONPATH=$REPO "$HOST_PYTHON" -m bench_arm.arm.cross "$(site_packages)" "$cpu"
+        PYTHONPATH=$REPO:$REPO/models "$HOST_PYTHON" -m bench_arm.arm.cross "$(site_packages)" "$cpu"
     done
 }
 
