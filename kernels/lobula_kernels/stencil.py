@@ -16,6 +16,8 @@ from lobula_kernels.arrays import F32
 from lobula_kernels.lanes import FLAGS, NATIVE, call_llvm
 
 _VECTOR = ir.VectorType(ir.FloatType(), NATIVE)
+# What inline assembly calls a vector register.
+_REGISTERS = {"aarch64": "w", "arm64": "w", "x86_64": "v"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class Value:
 
     def root(self) -> "Value":
         return Value(self.builder, call_llvm(self.builder, "sqrt", self.vector))
+
+    def pinned(self) -> "Value":
+        """The same, but worked out before any later read. Left to itself, LLVM reads all first and spills."""
+        register = _REGISTERS.get(self.builder.module.triple.partition("-")[0])
+        if register is None:
+            return self
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return Value(self.builder, self.builder.asm(kind, "", f"={register},0,~{{memory}}", [self.vector], True))
 
 
 Formula = Callable[[Callable[[int, int], Value]], Iterable[tuple[int, Value]]]

@@ -54,21 +54,28 @@ def _quarter_turns(read: _Read, channel: int, right: int, down: int) -> list[_Co
     ]
 
 
-def _terms(read: _Read, channel: int, templates: C64, turns: list[int]) -> Iterator[tuple[int, int, Value]]:
-    """(filter, 0 for its real part or 1 for its imaginary part, a term of that part)"""
+def _answers(read: _Read, channel: int, templates: C64, turns: list[int]) -> dict[tuple[int, int], Value]:
+    """By filter, and 0 for its real part or 1 for its imaginary part."""
+    sums: dict[tuple[int, int], Value] = {}
+
+    def add(k: int, part: int, value: Value, weight: float) -> None:
+        if abs(weight) > _NEGLIGIBLE:
+            sums[k, part] = sums[k, part] + value * weight if (k, part) in sums else value * weight
+
     for part in range(2):
-        middle = read(REACH, (2 * channel + part) * PITCH + REACH)
-        yield from ((k, part, middle * w.real) for k, w in enumerate(templates[:, REACH, REACH]) if w)
+        for k, weight in enumerate(templates[:, REACH, REACH]):
+            add(k, part, read(REACH, (2 * channel + part) * PITCH + REACH), weight.real)
     for right, down in ((x, y) for x in range(1, REACH + 1) for y in range(x + 1)):
         own = _quarter_turns(read, channel, right, down)
         flipped = _quarter_turns(read, channel, right, -down) if 0 < down < right else None
         for k, weight in enumerate(templates[:, REACH + down, REACH + right]):
             even = _plus(own[turns[k]], flipped[turns[k]]) if flipped else own[turns[k]]
             odd = _minus(own[turns[k]], flipped[turns[k]]) if flipped else own[turns[k]]
-            if abs(weight.real) > _NEGLIGIBLE:
-                yield from ((k, 0, even[0] * weight.real), (k, 1, even[1] * weight.real))
-            if abs(weight.imag) > _NEGLIGIBLE:
-                yield from ((k, 0, odd[1] * weight.imag), (k, 1, odd[0] * -weight.imag))
+            for part, sign in enumerate((1, -1)):
+                add(k, part, even[part], weight.real)
+                add(k, part, odd[1 - part], sign * weight.imag)
+        sums = {key: value.pinned() for key, value in sums.items()}
+    return sums
 
 
 @dataclass(frozen=True)
@@ -104,10 +111,7 @@ class Filters:
         """For `stencil`: the inputs, `PITCH` apart."""
         for channel in range(ROW // PITCH // 2):
             chosen = [k for k, ring in enumerate(self.rings) if ring[0] == channel]
-            sums: dict[tuple[int, int], Value] = {}
-            turns = [self.rings[k][1] for k in chosen]
-            for k, part, term in _terms(read, channel, self.templates()[chosen], turns):
-                sums[k, part] = sums[k, part] + term if (k, part) in sums else term
+            sums = _answers(read, channel, self.templates()[chosen], [self.rings[k][1] for k in chosen])
             for k, number in enumerate(chosen):
                 real, imag = sums[k, 0], sums[k, 1]
                 if number < len(self.matched):
