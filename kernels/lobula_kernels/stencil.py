@@ -52,7 +52,9 @@ class Value:
         if register is None:
             return self
         kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        return Value(self.builder, self.builder.asm(kind, "", f"={register},0,~{{memory}}", [self.vector], True))
+        return Value(
+            self.builder, self.builder.asm(kind, "", f"={register},0,~{{memory}}", [self.vector], True)
+        )
 
 
 Formula = Callable[[Callable[[int, int], Value]], Iterable[tuple[int, Value]]]

@@ -3,8 +3,6 @@
 import itertools
 from functools import cache
 
-import numpy as np
-
 from lobula_models.camera import Camera, Lens
 from lobula_models.frame import FrameMaker, still_frame
 from lobula_models.pad.design import pad_picture
@@ -54,7 +52,7 @@ class Flight:
         self.index += 1
         frame = self._maker.make(image, self.index * 10**9 // 30)
         self.tracker.follow(frame)
-        self.sightings, target = self.tracker.finish(frame, np.array(places, np.float32).reshape(-1, 3))
+        self.sightings, target = self.tracker.finish(frame, places)
         return target
 
     def steps(self, count, *sheets, **options):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from lobula_kernels.arrays import F32
 from lobula_kernels.pad.align import BLOCK
 from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame
@@ -16,6 +15,9 @@ from lobula_models.pad.model import SAMPLE_SIDES, load_pad
 from lobula_models.pad.plane import plane_of
 from lobula_models.pad.result import Sighting
 from lobula_models.pad.settings import PadSettings
+
+Candidates = Sequence[Sequence[float]]
+"""Rows that start with x, y and radius, the likeliest first."""
 
 
 class Match(NamedTuple):
@@ -64,16 +66,17 @@ class PadFinder:
         # Worked out now, not in the first frame.
         _ = self.model.rings, self.model.clip
 
-    def find(self, frame: Frame, camera: Camera, candidates: F32) -> list[Sighting]:
-        """The pads at `candidates`, rows that start with x, y and radius, the likeliest first."""
+    def find(self, frame: Frame, camera: Camera, candidates: Candidates) -> list[Sighting]:
         self.look_through(camera)
         matches = sorted(self.search(frame, candidates, STILL), key=lambda match: -match.score)
         directions = camera.directions([(pad.x, pad.y) for pad, *_ in matches]) if matches else []
         return [self.sighting(match, ray) for match, ray in zip(matches, directions, strict=True)]
 
-    def search(self, frame: Frame, candidates: F32, effort: Effort, known: Sequence[Match] = ()) -> list[Match]:
+    def search(
+        self, frame: Frame, candidates: Candidates, effort: Effort, known: Sequence[Match] = ()
+    ) -> list[Match]:
         """The pads other than those `known`."""
-        fresh = ((x, y, radius) for x, y, radius, *_ in candidates.tolist() if not covers(known, complex(x, y)))
+        fresh = ((x, y, radius) for x, y, radius, *_ in candidates if not covers(known, complex(x, y)))
         guesses = [
             self._guesser.guess(frame, self.model, *row, FIRST_SLANT)
             for row in islice(fresh, effort.candidates)

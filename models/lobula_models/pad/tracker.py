@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
-from lobula_kernels.arrays import F32
 from lobula_kernels.pad.pose import solve
 from lobula_models.camera import Camera, Direction
 from lobula_models.frame import Frame, Size
 from lobula_models.pad.chase import Chaser, Look
-from lobula_models.pad.finder import Effort, Match, PadFinder, covers, telling_radius
+from lobula_models.pad.finder import Candidates, Effort, Match, PadFinder, covers, telling_radius
 from lobula_models.pad.fit import Placement, moved
 from lobula_models.pad.result import Sighting, Target
 from lobula_models.pad.settings import PadSettings
@@ -33,18 +30,21 @@ class PadTracker:
         self._target: Track | None = None
         self._seen: list[Track] = []
         """In this step."""
+        self.locked = False
+        """The target was where it was expected, so other pads matter less."""
 
     def follow(self, frame: Frame) -> list[Placement]:
         """Begin a step: where the pads that were known are now."""
         self._seen = []
         self._follow(frame)
         self._forget(frame)
+        self.locked = self._target in self._seen
         return [track.match.placement for track in self._seen]
 
-    def finish(self, frame: Frame, candidates: F32) -> tuple[list[Sighting], Target | None]:
-        """The pads in this frame, the target first. `candidates` are as for `PadFinder.find`."""
-        if len(self._seen) < MAX_PADS:
-            effort = _LOCKED if self._target in self._seen else _SEARCHING
+    def finish(self, frame: Frame, candidates: Candidates) -> tuple[list[Sighting], Target | None]:
+        """The pads in this frame, the target first."""
+        if candidates and len(self._seen) < MAX_PADS:
+            effort = _LOCKED if self.locked else _SEARCHING
             for match in self._finder.search(frame, candidates, effort, [track.match for track in self._seen]):
                 self._adopt(frame, match)
         for track in self._tracks:
@@ -78,7 +78,7 @@ class PadTracker:
         rough = None if jump_px is None else moved(self._finder.plane, pad, centre)
         match = self._finder.settle(frame, rough, track.confirmed) if rough else None
         if match is None:
-            here = np.array([(centre.real, centre.imag, telling_radius(frame, pad.radius))], np.float32)
+            here = [(centre.real, centre.imag, telling_radius(frame, pad.radius))]
             match = next(iter(self._finder.search(frame, here, _NEARBY)), None)
         return match if match and track.looks_like(match, frame) else None
 

@@ -62,12 +62,12 @@ class Examiner:
         worth_odds: float = -5.0,
     ) -> None:
         self._fresh, self._worth_odds = fresh, worth_odds
-        self._glances = Glances(peaks, screen)
+        self.glances = Glances(peaks, screen)
         self.aligned = Looks(fresh + known, verifier)
 
     def examine(self, frame: Frame, peaks: F32, known: int = 0) -> Looks:
         """The first `known` of `aligned.poses` and their plans are the caller's, and keep their places."""
-        glanced, aligned = self._glances.at(frame, peaks), self.aligned
+        glanced, aligned = self.glances.at(frame, peaks), self.aligned
         count = shortlist(
             glanced.poses, glanced.verdicts, glanced.count, self._worth_odds, aligned.poses, known, self._fresh
         )

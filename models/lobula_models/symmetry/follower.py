@@ -57,18 +57,25 @@ class RingFollower:
         self._steps = 0
 
     def search(self, frame: Frame, pads: Sequence[Region]) -> F32:
-        """The peaks of this step's quarter, but for those that are one of the `pads` or a part of one."""
+        """Examine what is known, and the peaks of this step's quarter outside the `pads`. Returns those."""
         self._steps += 1
-        return self._search.peaks(frame, self._quarters[self._steps % len(self._quarters)], pads)
-
-    def follow(self, frame: Frame, peaks: F32, pads: Sequence[Sighting]) -> list[Detection]:
-        """Everything in view but the `pads`, best first."""
-        tracks, aligned = self._tracks, self._examiner.aligned
-        for row, track in enumerate(tracks):
+        peaks = self._search.peaks(frame, self._quarters[self._steps % len(self._quarters)], pads)
+        aligned = self._examiner.aligned
+        for row, track in enumerate(self._tracks):
             place_px = track.expected_px(frame.index)
             aligned.poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
             aligned.plans[row] = alignment.FOLLOW if track.order in (1, 2) else alignment.HIGHER
-        self._examiner.examine(frame, peaks, len(tracks))
+        self._examiner.examine(frame, peaks, len(self._tracks))
+        return peaks
+
+    def likely(self, peaks: F32) -> list[list[float]]:
+        """Those of this step's peaks that looked symmetric at a glance."""
+        verdicts = self._examiner.glances.verdicts.tolist()
+        return [peak for peak, (odds, _) in zip(peaks.tolist(), verdicts, strict=False) if odds > _WORTH_ODDS]
+
+    def follow(self, frame: Frame, pads: Sequence[Sighting]) -> list[Detection]:
+        """Everything in view but the `pads`, best first."""
+        tracks, aligned = self._tracks, self._examiner.aligned
         if not aligned.count:
             return []
         found = findings.distinct(aligned, self._lowest_odds, frame.size, pads, len(tracks))[: self._most]

@@ -43,10 +43,9 @@ class SymmetryStage:
                 f"this stage was made for frames of size {self._size}, not {frame.size}; make another"
             )
         peaks = self._rings.search(frame, self._pads.follow(frame))
-        pads, target = self._pads.finish(frame, peaks)
-        found = (
-            beside(pads, self._thesis.follow(frame)) if self._thesis else self._rings.follow(frame, peaks, pads)
-        )
+        candidates = self._rings.likely(peaks) if self._pads.locked else peaks.tolist()
+        pads, target = self._pads.finish(frame, candidates)
+        found = beside(pads, self._thesis.follow(frame)) if self._thesis else self._rings.follow(frame, pads)
         if self._mirrors:
             found = self._mirrors.add(frame, found, pads)
         return SymmetryResult(tuple(reported(pads, found, self._camera)), target)

@@ -82,7 +82,7 @@ class SymmetryDetector:
         """Pads first, then other things, best first."""
         camera = camera or Camera()
         peaks = self._rings.search(frame)
-        pads = self._pads.find(frame, camera, peaks)
+        pads = self._pads.find(frame, camera, peaks.tolist())
         found = (
             beside(pads, self._thesis.detect(frame)) if self._thesis else self._rings.verify(frame, peaks, pads)
         )
