@@ -199,7 +199,7 @@ def test_a_steady_motion_is_carried_on_with_few_searches(monkeypatch):
     rng, truth = np.random.default_rng(0), ImageMotion((2.3, -1.4), 0.004, 1.002)
     found = flows(noisy(rng, light) for light in views(rng, ground(), truth, count=60))
     assert max(math.dist(flow.flow_px, truth.flow_px) for flow in found[1:]) < 0.06
-    assert 3 < len(searches) < 8
+    assert len(searches) == 3
 
 
 @pytest.mark.parametrize("jolt_px", [0.4, 1.5, 3, 5, 9, 40])

@@ -2,32 +2,21 @@
 
 import math
 
-import numpy as np
-from numba import from_dtype, types
+from numba import types
 
 from lobula_kernels.arrays import C64, F32, I64, U8, Array
 from lobula_kernels.jit import inline, kernel
 from lobula_kernels.lanes import WIDTH, spread, store
 from lobula_kernels.motion.comparison import compare
 from lobula_kernels.motion.fit import improve, support
-from lobula_kernels.motion.least_squares import MATRIX, REAL, STEP, VECTOR, WORK_SHAPE, appraise, variance
+from lobula_kernels.motion.least_squares import MATRIX, REAL, STEP, VECTOR, VIEWS, appraise, variance
 from lobula_kernels.motion.patches import MAX_ROWS, PATCHES, cut
 from lobula_kernels.motion.projection import placement
 
-VIEW = np.dtype(
-    [
-        ("lens", "f4", (5,)),  # As `projection` takes it.
-        ("centre_rays", "f4", (3, 3)),
-        ("work", "f4", WORK_SHAPE),
-        ("scratch", "f4", (MAX_ROWS * WIDTH,)),
-    ],
-    align=True,
-)
 LEVEL_FIELDS = ("index", "start", "height", "width", "rows", "first patch", "end of the patches")
 
-# In a level's own pixels: how far off a guess and a coarser level's fit may be, and the step that ends a level.
-_GUESS_SLACK_PX, _FIT_SLACK_PX, _SETTLED_PX = 0.6, 0.3, 0.2
-_GUESS_ROUNDS, _FIT_ROUNDS = 4, 3
+# In a level's own pixels, how far off the warp may be and the step that ends the level; then the most steps.
+_GUESS, _FIT = (0.6, 0.2, 4), (0.3, 0.12, 3)
 _HOPELESS = 0.1
 # Slanted patches index the picture with float32.
 _EXACT_INDICES = 2**24
@@ -51,7 +40,7 @@ def _check(gray: U8, flat: F32, levels: I64, count: int, matches: F32) -> None:
         *_PYRAMID,
         *_PYRAMID,
         PATCHES,
-        from_dtype(VIEW)[::1],
+        VIEWS,
         types.complex64[:, ::1],
         types.int64[:, ::1],
         MATRIX,
@@ -93,10 +82,10 @@ def align(
         patches, focal_px = all_patches[first:end], view.lens[0] / (1 << index)
         if not is_cut:
             cut((gray_before, flat_before, index, start, height, width), patches, rows)
-        slack_px, rounds = (_GUESS_SLACK_PX, _GUESS_ROUNDS) if rows == WIDTH else (_FIT_SLACK_PX, _FIT_ROUNDS)
+        slack_px, settled_px, rounds = _GUESS if rows == WIDTH else _FIT
         for _ in range(rounds):
             compare(
-                (gray, flat, index, start, height, width), patches, rows, warp, view.lens, table, view.scratch
+                (gray, flat, index, start, height, width), patches, rows, warp, view.lens, table, view.pixels
             )
             usual = appraise(patches, rows)
             store(view.work, STEP * WIDTH, spread(0))
@@ -105,7 +94,7 @@ def align(
             moved_px = improve(patches, usual, warp, focal_px, slack_px, tilt_px, depth < rough, view.work)
             agreed, aperture = support(patches, matches)
             error_px = math.sqrt(variance(view.work, 0) + variance(view.work, 1)) * (1 << index)
-            if moved_px < _SETTLED_PX or agreed < _HOPELESS:
+            if moved_px < settled_px or agreed < _HOPELESS:
                 break
             slack_px = min(moved_px, slack_px)
         least = min(least, agreed)

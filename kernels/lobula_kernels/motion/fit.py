@@ -21,7 +21,6 @@ from lobula_kernels.motion.least_squares import (
     ZERO,
     add,
     clear,
-    factor,
     inverse,
     solve,
     weakest,
@@ -150,9 +149,7 @@ def improve(
         least = 2 * usual if rough and round_ < 2 else 0.0
         slack = _gather(patches, step, max(slack, least, FLOOR_PX * FLOOR_PX), work)
         _restrain(work, warp, focal_px, 0.0 if rough else _GIVE, tilt_px)
-        factor(work)
-        solve(work, SIDE, STEP)
-        step = load(work, STEP * WIDTH)
+        step = solve(work)
     _compose(warp, work, focal_px)
     return math.sqrt(total(step * step * load(_REACH, 0)))
 

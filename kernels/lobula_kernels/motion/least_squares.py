@@ -1,16 +1,28 @@
 """What the two fits over patches share: each patch as a measured shift, and equations in eight unknowns."""
 
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 
 from lobula_kernels.arrays import F32, Array
 from lobula_kernels.jit import inline
-from lobula_kernels.lanes import WIDTH, load, spread, store
-from lobula_kernels.motion.patches import PARAMETERS, f32
+from lobula_kernels.lanes import WIDTH, Lanes, load, spread, store
+from lobula_kernels.motion.patches import MAX_ROWS, PARAMETERS, f32
 
 WORK_SHAPE = (PARAMETERS + 3, PARAMETERS)
 """Normal equations, then their right side, a solution and a spare row."""
 SIDE, STEP, SPARE = PARAMETERS, PARAMETERS + 1, PARAMETERS + 2
+VIEW = np.dtype(
+    [
+        ("lens", "f4", (5,)),  # As `projection` takes it.
+        ("centre_rays", "f4", (3, 3)),
+        ("work", "f4", WORK_SHAPE),
+        ("field", "f4", (2, PARAMETERS)),
+        ("pixels", "f4", (MAX_ROWS * WIDTH,)),
+    ],
+    align=True,
+)
+"""The camera and the fits' scratch in one record, since each argument of a kernel costs time."""
+VIEWS = from_dtype(VIEW)[::1]
 MATRIX, VECTOR, REAL = types.float32[:, ::1], types.float32[::1], types.float64
 
 ZERO, ONE, TWO = f32(0), f32(1), f32(2)
@@ -26,7 +38,7 @@ _CORRELATED_PIXELS = 4.0
 
 
 @inline
-def factor(work: F32) -> None:
+def _factor(work: F32) -> None:
     """Cholesky's factor, in the lower triangle, with the diagonal inverted."""
     for row in range(PARAMETERS):
         for col in range(row + 1):
@@ -37,25 +49,33 @@ def factor(work: F32) -> None:
 
 
 @inline
-def solve(work: F32, side: int, out: int) -> None:
+def solve(work: F32) -> Lanes:
+    """Factor the equations, and leave their solution in `work` too."""
+    _factor(work)
     for row in range(PARAMETERS):
-        rest = work[side, row]
+        rest = work[SIDE, row]
         for col in range(row):
-            rest -= work[row, col] * work[out, col]
-        work[out, row] = rest * work[row, row]
+            rest -= work[row, col] * work[STEP, col]
+        work[STEP, row] = rest * work[row, row]
     for row in range(PARAMETERS - 1, -1, -1):
-        rest = work[out, row]
+        rest = work[STEP, row]
         for col in range(row + 1, PARAMETERS):
-            rest -= work[col, row] * work[out, col]
-        work[out, row] = rest * work[row, row]
+            rest -= work[col, row] * work[STEP, col]
+        work[STEP, row] = rest * work[row, row]
+    return load(work, STEP * WIDTH)
 
 
 @inline
-def variance(work: F32, parameter: int) -> float:
-    store(work, SPARE * WIDTH, spread(0))
-    work[SPARE, parameter] = 1
-    solve(work, SPARE, SPARE)
-    return float(work[SPARE, parameter])
+def variance(work: F32, unknown: int) -> float:
+    """Once the equations are factored, it is the squared length of a column of the factor's inverse."""
+    summed = ZERO
+    for row in range(unknown, PARAMETERS):
+        rest = f32(row == unknown)
+        for col in range(unknown, row):
+            rest -= work[row, col] * work[SPARE, col]
+        work[SPARE, row] = rest * work[row, row]
+        summed += work[SPARE, row] * work[SPARE, row]
+    return float(summed)
 
 
 @inline

@@ -18,8 +18,8 @@ PARAMETERS = 8
 PATCH = np.dtype(
     [
         # Set once. Pixels are those of the patch's own pyramid level.
-        ("left", "i4"),
-        ("top", "i4"),
+        ("left", "i8"),
+        ("top", "i8"),
         ("rays", "f4", (3, 3)),  # Through the middle, and one pixel right of and below it.
         ("basis", "f4", (2, PARAMETERS)),  # Pixels moved in x and y by each parameter.
         # Set by `cut`: values and gradients, less their shading, and the sums of their products.

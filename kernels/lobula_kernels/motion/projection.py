@@ -30,8 +30,8 @@ def _project(x: float, y: float, z: float, lens: F32, table: C64) -> tuple[float
 
 
 @inline
-def _moved(rays: F32, which: int, warp: F32, lens: F32, table: C64) -> tuple[float, float]:
-    x, y, z = rays[which, 0], rays[which, 1], rays[which, 2]
+def _moved(ray: F32, warp: F32, lens: F32, table: C64) -> tuple[float, float]:
+    x, y, z = ray[0], ray[1], ray[2]
     return _project(
         warp[0, 0] * x + warp[0, 1] * y + warp[0, 2] * z,
         warp[1, 0] * x + warp[1, 1] * y + warp[1, 2] * z,
@@ -44,7 +44,7 @@ def _moved(rays: F32, which: int, warp: F32, lens: F32, table: C64) -> tuple[flo
 @inline
 def placement(rays: F32, warp: F32, lens: F32, table: C64) -> tuple[float, ...]:
     """Where a patch's middle goes, then where steps of one pixel right and down go, in source pixels."""
-    x, y = _moved(rays, 0, warp, lens, table)
-    right_x, right_y = _moved(rays, 1, warp, lens, table)
-    below_x, below_y = _moved(rays, 2, warp, lens, table)
+    x, y = _moved(rays[0], warp, lens, table)
+    right_x, right_y = _moved(rays[1], warp, lens, table)
+    below_x, below_y = _moved(rays[2], warp, lens, table)
     return x, y, right_x - x, right_y - y, below_x - x, below_y - y

@@ -13,15 +13,13 @@ from lobula_kernels.motion.least_squares import (
     ONE,
     OUTLIER_VARIANCES,
     REAL,
-    SIDE,
     SPARE,
     STEP,
     TWO,
-    WORK_SHAPE,
+    VIEWS,
     ZERO,
     add,
     clear,
-    factor,
     inverse,
     solve,
     variance,
@@ -147,16 +145,17 @@ def _choose_twin(work: F32) -> tuple[float, float, float]:
     return share * gaps[0], share * gaps[1], share * gaps[2]
 
 
-@kernel(types.UniTuple(types.float64, 6)(PATCHES, MATRIX, REAL, MATRIX, MATRIX))
-def rotation(patches: Array, warp: F32, focal_px: float, work: F32, field: F32) -> tuple[float, ...]:
+@kernel(types.UniTuple(types.float64, 6)(PATCHES, MATRIX, REAL, VIEWS))
+def rotation(patches: Array, warp: F32, focal_px: float, views: Array) -> tuple[float, ...]:
     """The camera's rotation about its x, y and z, then the three standard errors, all in radians.
 
     These are Franz and Krapp's wide-field filters (Elliott 2017, appendix B) on patches that were compared
-    before the last step to `warp`, which `work` still holds. On less than a full sphere the filters overlap, so
+    before the last step to `warp`, which the view's `work` holds. On less than a full sphere the filters overlap, so
     they are solved together with those for travel.
     """
-    if work.shape != WORK_SHAPE or warp.shape != (3, 3) or field.shape != (2, PARAMETERS):
-        raise ValueError("the buffers do not fit the patches")
+    if warp.shape != (3, 3):
+        raise ValueError("a warp is three by three")
+    work, field = views[0].work, views[0].field
     velocity = _velocity(warp, focal_px, work) - load(work, STEP * WIDTH)
     # Where the view cannot tell tilt from travel, either may be the whole of the flow.
     usual_px = 2 * math.sqrt(total(velocity * velocity)) + 0.1
@@ -167,9 +166,7 @@ def rotation(patches: Array, warp: F32, focal_px: float, work: F32, field: F32) 
         relief = _gather_flow(patches, velocity, relief, round_ == 0, work, field)
         for index in range(PARAMETERS):
             work[index, index] += 1 / (usual_px if index < 6 else _USUAL_SLOPE) ** 2
-        factor(work)
-        solve(work, SIDE, STEP)
-        change = load(work, STEP * WIDTH) - before
+        change = solve(work) - before
         if round_ and total(change * change) < (0.005 * usual_px) ** 2:
             break
     twin_x, twin_y, twin_z = _choose_twin(work)

@@ -81,7 +81,6 @@ class Aligner:
         most = max(len(level.patches) for level in self._levels)
         self._unseen = np.full((len(self._levels), most), np.nan, np.float32)
         self._unwanted = np.zeros(most, np.float32)
-        self._work, self._field = view.view["work"][0], np.zeros((2, patches.PARAMETERS), np.float32)
         _, right, below = lens.pixels(view.view["centre_rays"][0]) @ (1, 1j) - view.centre
         self._rest_steps = complex(right - 1j * below)
         self._arguments: tuple[U8, F32, U8, F32, Array, Array, C64]
@@ -175,7 +174,7 @@ class Aligner:
                 wide_field.release(level.patches)
                 self._align(level, match.warp, self._unwanted, _COMPARE_ONLY)
         self._carried = None
-        return wide_field.rotation(level.patches, match.warp, level.focal_px, self._work, self._field)
+        return wide_field.rotation(level.patches, match.warp, level.focal_px, self._projection.view)
 
     def _fit(self, depth: int, warp: F32, matches: F32, rough: bool, tilt_px: float = 0.0) -> Match:
         """Improve `warp` on one level."""

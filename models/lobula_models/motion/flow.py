@@ -21,8 +21,8 @@ _BLANK_CONTRAST = 0.2
 # In pixels of a picture 320 wide: the error that halves the quality, and the change that calls for a search.
 _HALF_QUALITY_PX, _SURPRISE_PX = 0.1, 4.0
 _MAX_PERIODS = 4
-# A motion is carried on for as many frames as it has been trusted, up to this, before the next search.
-_MAX_CARRIED = 32
+# Frames that a motion is carried on for, once two searches in a row have agreed on it.
+_CARRIED_FRAMES = 32
 
 
 @dataclass(slots=True)
@@ -62,7 +62,7 @@ class TwoFrameFlow:
         self._blank = False
         self._best: Match | None = None
         self._best_dt_s = 0.0
-        self._trusted_frames = self._frames_to_carry = 0
+        self._trusted, self._frames_to_carry = False, 0
 
     def allow_slips(self) -> None:
         """Save time where a slip by one repeat of a fine pattern does no harm."""
@@ -82,8 +82,9 @@ class TwoFrameFlow:
             return Flow(0.0, "blank" if self._blank else "frozen", dt_s)
         self._frames = before, frame
         self._aligner.begin(before, frame)
-        expected = self._expected(dt_s)
-        reason = None if expected and self._carry(dt_s) else self._look(expected)
+        last = None if self._best is None else (self._best.shift_px, self._best.factor)
+        periods = dt_s / self._best_dt_s if dt_s > 0 < self._best_dt_s else 1.0
+        reason = None if self._carry(periods) else self._look(last, periods)
         best, self._best_dt_s = self._best, dt_s
         if best is None:
             return Flow(0.0, reason, dt_s)
@@ -98,46 +99,38 @@ class TwoFrameFlow:
             raise InputError("the last step found no motion; check its quality first")
         return self._aligner.rotation(self._best)
 
-    def _expected(self, dt_s: float) -> Motion | None:
-        """If the last motion went on."""
-        if self._best is None or dt_s > _MAX_PERIODS * self._best_dt_s:
-            return None
-        ratio = dt_s / self._best_dt_s if dt_s > 0 else 1.0
-        return self._best.shift_px * ratio, self._best.factor**ratio
-
-    def _carry(self, dt_s: float) -> bool:
+    def _carry(self, periods: float) -> bool:
         """Fit the last motion to these frames without a search, if that is due. False if it does not hold."""
-        best = self._best
-        if not self._frames_to_carry or best is None or not 0 < self._best_dt_s < 1.5 * dt_s:
-            return False
         # Times of arrival jitter, while the camera's period does not.
-        periods = round(dt_s / self._best_dt_s)
+        best, periods = self._best, round(periods)
+        if not self._frames_to_carry or best is None or not 1 <= periods <= _MAX_PERIODS:
+            return False
         shift_px, factor = best.shift_px * periods, best.factor**periods
         self._aligner.carry(best, periods)
         if not self._objections.is_plain(best) or self._measure.apart(best, shift_px, factor) > _SURPRISE_PX:
-            self._trusted_frames = 0
+            self._trusted = False
             return False
         self._frames_to_carry -= 1
-        self._trusted_frames += 1
         self._searched = False
         return True
 
-    def _look(self, expected: Motion | None) -> str | None:
+    def _look(self, last: Motion | None, periods: float) -> str | None:
         """Search for the best match, and give any reason against it."""
         before, frame = self._frames
         if not self._searched:
             self._give_to_search(before)
         self._give_to_search(frame)
+        expected = (last[0] * periods, last[1] ** periods) if last and periods <= _MAX_PERIODS else None
         best = self._best = self._candidates.best(expected)
         if best is None:
             self._objections.lose_track()
-            self._trusted_frames = self._frames_to_carry = 0
+            self._trusted, self._frames_to_carry = False, 0
             return "blank" if self._blank else "no_match"
-        steady = self._trusted_frames > 0 and expected is not None and self._measure.apart(best, *expected) < 1
-        reason = self._objections.against(best, frame, steady)
-        self._trusted_frames = 0 if reason else self._trusted_frames + 1
-        plain = len(self._candidates.found) == 1 and self._objections.is_plain(best)
-        self._frames_to_carry = min(self._trusted_frames, _MAX_CARRIED) if plain else 0
+        change = self._measure.apart(best, *expected) if expected and self._trusted else math.inf
+        reason = self._objections.against(best, frame, steady=change < 1)
+        self._trusted = reason is None
+        unrivalled = self._trusted and len(self._candidates.found) == 1 and self._objections.is_plain(best)
+        self._frames_to_carry = _CARRIED_FRAMES if unrivalled and change < _SURPRISE_PX else 0
         return reason
 
     def _give_to_search(self, frame: Frame) -> None:

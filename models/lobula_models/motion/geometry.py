@@ -8,7 +8,7 @@ import numpy as np
 from lobula_kernels.arrays import F32, F64, U8, Array
 from lobula_kernels.lanes import WIDTH
 from lobula_kernels.motion import fit, patches
-from lobula_kernels.motion.align import VIEW
+from lobula_kernels.motion.least_squares import VIEW
 from lobula_models.camera import Lens
 from lobula_models.errors import InputError
 from lobula_models.frame import Size

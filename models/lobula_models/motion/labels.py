@@ -36,7 +36,7 @@ _ENOUGH_ERRORS, _ENOUGH_WIDTHS = 30, 0.015
 _CHANGE_IN_JITTERS, _GLITCH_IN_JITTERS = 2.5, 5.0
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Manoeuvre:
     label: str
     margin: float
