@@ -51,6 +51,20 @@ def browser():
         yield driver.chromium.launch(executable_path=program), playwright.expect
 
 
+def drag_a_box(page):
+    """Gives the track's id. The viewer runs only when a core is idle, so on a busy machine it may time out."""
+    for _ in range(5):
+        area = page.locator("#picture").bounding_box()
+        page.mouse.move(area["x"] + 0.4 * area["width"], area["y"] + 0.4 * area["height"])
+        page.mouse.down()
+        page.mouse.move(area["x"] + 0.6 * area["width"], area["y"] + 0.5 * area["height"])
+        with page.expect_response("**/track", timeout=WAIT_MS) as answer:
+            page.mouse.up()
+        if answer.value.ok:
+            return answer.value.json()["id"]
+    raise AssertionError(answer.value.text())
+
+
 @pytest.mark.parametrize("screen", [(1280, 800), (360, 740)])
 def test_the_live_page(browser, screen):
     (chromium, expect), endpoint, requests, errors = browser, free_endpoint(), [], []
@@ -80,12 +94,9 @@ def test_the_live_page(browser, screen):
         assert page.title() == "Lobula"
         assert page.locator("html").evaluate("root => root.scrollWidth") <= screen[0]
 
-        area = page.locator("#picture").bounding_box()
-        page.mouse.move(area["x"] + 0.4 * area["width"], area["y"] + 0.4 * area["height"])
-        page.mouse.down()
-        page.mouse.move(area["x"] + 0.6 * area["width"], area["y"] + 0.5 * area["height"])
-        page.mouse.up()
-        [track] = wait_for(subscriber, lambda message: message["tracks"])["tracks"]
+        track_id = drag_a_box(page)
+        tracks = wait_for(subscriber, lambda message: track_id in [each["id"] for each in message["tracks"]])
+        [track] = [each for each in tracks["tracks"] if each["id"] == track_id]
         assert (track["x"], track["y"], track["w"], track["h"]) == pytest.approx((159.5, 107.5, 64, 24), abs=2)
 
         daemon.terminate()

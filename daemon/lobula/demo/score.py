@@ -54,8 +54,7 @@ class Score:
 
     def _place_px(self, sheet: Sheet, t_s: float, size: Sequence[int]) -> tuple[tuple[float, float], bool]:
         """Where its centre appears, and whether all of it does."""
-        corners = np.array([(0.5, 0.5, 1), (0, 0, 1), (0, 1, 1), (1, 0, 1), (1, 1, 1)])
-        pixels = self._view(t_s).pixels((corners @ sheet.ground_from_texture(t_s).T)[:, :2])
+        pixels = self._view(t_s).pixels([sheet.centre_m(t_s), *sheet.corners_m(t_s)[:, :2]])
         return (pixels[0, 0], pixels[0, 1]), bool(np.all((pixels >= 0) & (pixels < size)))
 
     def _symmetry(self, message: Fields, t_s: float) -> None:

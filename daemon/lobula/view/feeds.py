@@ -10,7 +10,7 @@ from pathlib import Path
 import msgpack
 import numpy as np
 
-from lobula.messages import Fields
+from lobula.messages import TOPICS, Fields
 from lobula.network import for_clients, is_local
 from lobula.recording.format import FRAME
 from lobula.recording.reading import Recording
@@ -45,17 +45,18 @@ class LiveFeed:
     def __init__(self, endpoint: str, keys: Path | None) -> None:
         self.name = self._endpoint = for_clients(endpoint)
         self._keys = keys
-        Subscriber(endpoint=endpoint, keys=keys).close()
+        # A bad endpoint or key is refused now, and not when a page is opened.
+        self._subscribe().close()
         self._on_this_machine = is_local(self._endpoint)
-        self._subscribers: list[Subscriber] = []
+        self._subscriber: Subscriber | None = None
         self._timeline, self._run = Timeline(_KEPT_MESSAGES), None
         self._asked_s = 0.0
         self._heard_s: dict[str, float] = {}
 
     def rest_if_unwatched(self) -> None:
-        if time.monotonic() - self._asked_s > _WANTED_NS / 1e9:
-            while self._subscribers:
-                self._subscribers.pop().close()
+        if self._subscriber and time.monotonic() - self._asked_s > _WANTED_NS / 1e9:
+            self._subscriber.close()
+            self._subscriber = None
 
     def scene(self, position: int) -> Scene:
         self._receive()
@@ -89,22 +90,16 @@ class LiveFeed:
 
     def _receive(self) -> None:
         self._asked_s = time.monotonic()
-        if not self._subscribers:
-            self._subscribers = [
-                Subscriber(endpoint=self._endpoint, keys=self._keys),
-                Subscriber("vehicle", endpoint=self._endpoint, keys=self._keys),
-            ]
-            self._run = None
-        for subscriber in self._subscribers:
-            while message := subscriber.receive(timeout_s=0):
-                if message.topic != "vehicle" and message.fields["run"] != self._run:
-                    self._timeline, self._run, self._heard_s = (
-                        Timeline(_KEPT_MESSAGES),
-                        message.fields["run"],
-                        {},
-                    )
-                self._timeline.add(message.fields)
-                self._heard_s[message.topic] = self._asked_s
+        if self._subscriber is None:
+            self._subscriber, self._run = self._subscribe(), None
+        while message := self._subscriber.receive(timeout_s=0):
+            if message.topic != "vehicle" and message.fields["run"] != self._run:
+                self._timeline, self._run, self._heard_s = Timeline(_KEPT_MESSAGES), message.fields["run"], {}
+            self._timeline.add(message.fields)
+            self._heard_s[message.topic] = self._asked_s
+
+    def _subscribe(self) -> Subscriber:
+        return Subscriber(*TOPICS, endpoint=self._endpoint, keys=self._keys)
 
     def _from_ring(self, answered: int | None) -> tuple[SharedFrame | None, F32 | None]:
         if not self._on_this_machine:

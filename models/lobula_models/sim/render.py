@@ -90,8 +90,7 @@ class Renderer:
 
     def _window(self, sheet: Sheet, view: View, t_s: float) -> tuple[int, int, int, int]:
         """The pixels that a sheet can touch: left, top, right and bottom."""
-        corners = np.array([(0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)])
-        rays = corners @ (view.ray_from_ground @ sheet.ground_from_texture(t_s)).T
+        rays = sheet.corners_m(t_s) @ view.ray_from_ground.T
         if self._rays is not None or rays[:, 2].min() <= 0:
             return (0, 0, *self._lens.size)
         pixels = self._lens.pixels(rays)

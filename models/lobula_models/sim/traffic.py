@@ -110,10 +110,7 @@ class Traffic:
         """Every vehicle's upright box as x, y, w, h, whether it is in view or not."""
         view, boxes = View(self.camera, self.pose(t_s)), []
         for vehicle in self.vehicles:
-            corners_m = (
-                np.array([(0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)]) @ vehicle.ground_from_texture(t_s).T
-            )
-            corners = view.pixels(corners_m[:, :2])
+            corners = view.pixels(vehicle.corners_m(t_s)[:, :2])
             (x, y), (w, h) = corners.min(axis=0).tolist(), np.ptp(corners, axis=0).tolist()
             boxes.append((x, y, w, h))
         return boxes

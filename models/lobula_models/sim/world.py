@@ -58,6 +58,10 @@ class Sheet:
         axes = np.array([[-sin, -cos], [cos, -sin]]) * (self.width_m, length_m)
         return np.vstack([np.column_stack([axes, self.centre_m(t_s) - axes.sum(axis=1) / 2]), (0, 0, 1)])
 
+    def corners_m(self, t_s: float) -> F64:
+        """Rows of (north, east, 1)."""
+        return np.asarray([(0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)] @ self.ground_from_texture(t_s).T)
+
 
 @dataclass(frozen=True)
 class World:
