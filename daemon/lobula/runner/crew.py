@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from lobula.outputs import Publisher
 from lobula.runner.taps import Tap
+from lobula.runner.team import Team
 from lobula.runner.worker import Job, Outcome, Worker
 from lobula.script import USUAL
 from lobula.settings import Config
@@ -20,6 +21,9 @@ from lobula_models.tracks.commands import Command
 
 if TYPE_CHECKING:
     from lobula_models.frame import Size
+
+# Stages run in turn while together they take less than this, and less than this share of the budget.
+_BRIEF_MS, _BRIEF_SHARE = 2.0, 0.2
 
 
 class Crew:
@@ -35,6 +39,9 @@ class Crew:
     ) -> None:
         self.workers = [Worker(spec, self._finished) for spec in specs]
         self.lockstep = lockstep
+        budgeted = [worker for worker in self.workers if not worker.spec.background]
+        self._budgeted = Team(budgeted, min(_BRIEF_MS, _BRIEF_SHARE * config.run.budget_ms))
+        self._teams = [self._budgeted, *(Team([worker]) for worker in self.workers if worker.spec.background)]
         self._config, self._publisher, self._taps = config, publisher, taps
         self._budget_ns = config.run.budget_ms * 1e6
         self._turns: deque[Worker] = deque()
@@ -57,7 +64,7 @@ class Crew:
             pass
 
     def offer(self, job: Job) -> None:
-        takers = [worker for worker in self.workers if self._takes(worker, job)]
+        takers = [worker for worker in self.workers if self._takes(worker, job)] if job.script else self.workers
         if self.lockstep and takers:
             self._frame_open.acquire()
             self._turns.extend(takers)
@@ -65,6 +72,8 @@ class Crew:
         for worker in takers:
             if worker.spec.follows is None:
                 worker.offer(job)
+        for team in self._teams:
+            team.wake()
         # When paced, copying this frame waits until the stages have finished with the cores.
         self._tap(leave=0 if self.lockstep else 1)
 
@@ -88,9 +97,13 @@ class Crew:
     def idle(self) -> bool:
         return all(worker.idle for worker in self.workers)
 
+    def is_served(self, worker: Worker) -> bool:
+        """Whether its threads are alive."""
+        return all(team.alive for team in self._teams if worker in team.workers)
+
     def stop(self) -> None:
-        for worker in self.workers:
-            worker.stop(timeout_s=0.3)
+        for team in self._teams:
+            team.stop(timeout_s=0.3)
         if not self.lockstep:
             self._tap()
 
@@ -108,9 +121,10 @@ class Crew:
                 other.inbox.add(Input(name, job.frame.index, outcome.result))
             if name == other.spec.follows and self._takes(other, job):
                 other.offer(dataclasses.replace(job, shared_ns=outcome.compute_ns))
+                self._budgeted.wake()
         if self.lockstep:
             self._publish_in_turn(worker, outcome)
-        elif not any(other.has_work for other in self.workers if not other.spec.background):
+        elif not any(other.has_work for other in self._budgeted.workers):
             self._tap()
 
     def _publish_in_turn(self, worker: Worker, outcome: Outcome) -> None:

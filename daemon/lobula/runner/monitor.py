@@ -104,7 +104,7 @@ class Monitor:
         ticks = ticks + 1 if index is not None and index == seen else 0
         self._stuck[name] = index, ticks
         stuck_s = ticks * TICK_S / (_BACKGROUND_PATIENCE if worker.spec.background else 1)
-        if stuck_s >= self._settings.hang_s or not (worker.alive or self._ingest.stop.is_set()):
+        if stuck_s >= self._settings.hang_s or not (self._crew.is_served(worker) or self._ingest.stop.is_set()):
             return "hung"
         if stuck_s >= _STALLED_S:
             return "stalled"

@@ -1,9 +1,6 @@
-"""One stage on a thread of its own."""
+"""One stage, and the frame that waits for it."""
 
 import logging
-import os
-import queue
-import sys
 import threading
 import time
 from collections import deque
@@ -23,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_BACKGROUND_NICENESS = 15
+_MEMORY_FRAMES = 16
 
 
 @dataclass(slots=True)
@@ -56,14 +53,13 @@ class Worker:
         self.inbox = Inbox(spec)
         self.stats = StageStats()
         self.busy_with: Job | None = None
+        self.usual_ns = 0.0
+        """What a step has lately taken."""
         self._finished = finished
         self._create: Callable[[], Any] = lambda: None
         self._stage: Any = None
         self._mailbox: deque[Job] = deque(maxlen=1)
-        self._bell: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._in_use = threading.Lock()
-        self._thread = threading.Thread(target=self._work, name=spec.name, daemon=True)
-        self._thread.start()
 
     def prepare(self, create: Callable[[], Any]) -> None:
         """Replace the stage, as for frames of another size. A frame still waiting is dropped."""
@@ -73,8 +69,9 @@ class Worker:
 
     def offer(self, job: Job) -> None:
         self._mailbox.append(job)
-        if self._bell.empty():
-            self._bell.put(True)
+
+    def drop_waiting(self) -> None:
+        self._mailbox.clear()
 
     @property
     def idle(self) -> bool:
@@ -84,23 +81,21 @@ class Worker:
     def has_work(self) -> bool:
         return bool(self._mailbox) or self.busy_with is not None
 
-    @property
-    def alive(self) -> bool:
-        return self._thread.is_alive()
-
-    def stop(self, timeout_s: float) -> None:
-        self._mailbox.clear()
-        self._bell.put(False)
-        self._thread.join(timeout_s)
-
-    def _work(self) -> None:
-        if self.spec.background and sys.platform == "linux":
-            # On Linux this applies to the one thread.
-            os.nice(max(0, _BACKGROUND_NICENESS - os.nice(0)))
-        while self._bell.get():
-            with self._in_use:
-                if self._mailbox:
-                    self._finished(self, self._step(self._mailbox.pop()))
+    def serve(self) -> bool:
+        """Step through the waiting frame. False if there is none, or another thread has the stage."""
+        if not (self._mailbox and self._in_use.acquire(blocking=False)):
+            return False
+        try:
+            job = self._mailbox.pop()
+        except IndexError:
+            pass
+        else:
+            outcome = self._step(job)
+            self.usual_ns += (outcome.compute_ns - job.shared_ns - self.usual_ns) / _MEMORY_FRAMES
+            self._finished(self, outcome)
+        finally:
+            self._in_use.release()
+        return True
 
     def _step(self, job: Job) -> Outcome:
         self.busy_with = job
