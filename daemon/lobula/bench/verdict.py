@@ -1,10 +1,10 @@
 """What a timing means for this board."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from lobula.bench.flight import StageTiming, Timing
+from lobula.cores import usable_cores
 from lobula.reports.files import plot
 
 _TOLERATED_DROPS = 0.005
@@ -16,23 +16,41 @@ def _budgeted(timing: Timing) -> dict[str, StageTiming]:
     return {name: stage for name, stage in timing.stages.items() if name != "objects"}
 
 
-def in_budget(timing: Timing) -> bool:
-    return all(stage.to_publish.p99_ms <= timing.health.budget_ms for stage in _budgeted(timing).values())
+def _shortfall(timing: Timing, fps: float) -> str | None:
+    """Why the board does not hold this size and rate, if it does not."""
+    for name, health in timing.health.stages.items():
+        if health.error:
+            return f"fails in the {name} stage ({health.error})"
+        if not health.frames:
+            return f"gets no answer from the {name} stage"
+    stages = _budgeted(timing).values()
+    worst_ms = max((stage.to_publish.p99_ms for stage in stages), default=0)
+    if worst_ms > timing.health.budget_ms:
+        return f"misses the budget; give it --budget-ms {1.2 * worst_ms:.3g} or a smaller size"
+    dropped = max((stage.dropped for stage in stages), default=0)
+    if dropped > _TOLERATED_DROPS * timing.frames or timing.fps <= 0.98 * fps:
+        kept_fps = timing.fps * (1 - dropped / timing.frames)
+        return (
+            f"cannot keep up with {fps:g} fps; try --fps {min(_USABLE_SHARE * kept_fps, _most_fps(timing)):.0f}"
+        )
+    return None
+
+
+def _most_fps(timing: Timing) -> float:
+    slowest_ms = max((stage.compute.p50_ms for stage in _budgeted(timing).values()), default=0)
+    return 1000 * _USABLE_SHARE / max(slowest_ms, timing.cpu_ms_per_frame / usable_cores(), 1e-3)
 
 
 def holds(timing: Timing, fps: float) -> bool:
-    kept_up = all(stage.dropped <= _TOLERATED_DROPS * timing.frames for stage in _budgeted(timing).values())
-    return in_budget(timing) and kept_up and timing.fps > 0.98 * fps
+    return _shortfall(timing, fps) is None
 
 
-def advice(timing: Timing) -> str:
-    name = f"{timing.size[0]}x{timing.size[1]}"
-    if not in_budget(timing):
-        worst_ms = max(stage.to_publish.p99_ms for stage in _budgeted(timing).values())
-        return f"{name} misses the budget; give it --budget-ms {1.2 * worst_ms:.3g} or a smaller size"
-    slowest_ms = max((stage.compute.p50_ms for stage in _budgeted(timing).values()), default=0)
-    period_ms = max(slowest_ms, timing.cpu_ms_per_frame / (os.cpu_count() or 1), 1e-3) / _USABLE_SHARE
-    return f"{name} meets the budget; by its CPU time it should hold up to {1000 / period_ms:.0f} fps"
+def advice(timing: Timing, fps: float) -> str:
+    most_fps = max(_most_fps(timing), fps)
+    words = (
+        _shortfall(timing, fps) or f"meets the budget; by its CPU time it should hold up to {most_fps:.0f} fps"
+    )
+    return f"{timing.size[0]}x{timing.size[1]} {words}"
 
 
 def table_lines(timing: Timing) -> Iterator[str]:

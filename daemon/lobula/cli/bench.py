@@ -16,7 +16,9 @@ from lobula_models.errors import InputError
 log = logging.getLogger(__name__)
 
 _SIZES = ((160, 120), (320, 240), (640, 480), (1280, 720), (1920, 1080))
-_SECOND_SIZE_S = 3.0
+_OTHER_SIZE_S = 3.0
+# Each costs a start, and a small board must finish within a minute.
+_MOST_SMALLER_SIZES = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +47,7 @@ def _on_the_bench(config: Config) -> Config:
 
 def run(args: argparse.Namespace) -> int:
     config = load_with_models(args)
-    if not 0 < args.seconds <= 3600:
+    if not 1 <= args.seconds <= 3600:
         raise InputError(f"--seconds is {args.seconds:g}; give from 1 to 3600")
     if args.plot:
         require_extra("view", "matplotlib")
@@ -62,12 +64,14 @@ def run(args: argparse.Namespace) -> int:
     held = verdict.holds(timings[0], fps)
     larger = [other for other in _SIZES if other[0] * other[1] > size[0] * size[1]]
     smaller = [other for other in reversed(_SIZES) if other[0] * other[1] < size[0] * size[1]]
-    for other in (larger if held else smaller)[:1]:
+    for other in larger[:1] if held else smaller[:_MOST_SMALLER_SIZES]:
         anywhere = with_settings(
             config, {"camera.calibration": None, "camera.fov_deg": FOV_DEG, "tracks.start": []}
         )
-        timings.append(time_daemon(anywhere, footage(other), fps, min(args.seconds, _SECOND_SIZE_S)))
-    advice = [verdict.advice(timing) for timing in timings]
+        timings.append(time_daemon(anywhere, footage(other), fps, min(args.seconds, _OTHER_SIZE_S)))
+        if verdict.holds(timings[-1], fps):
+            break
+    advice = [verdict.advice(timing, fps) for timing in timings]
     if args.json:
         print(json.dumps({"ok": held, **plain(timings[0]), "advice": advice}))
     else:
