@@ -106,6 +106,7 @@ def test_judge_counts_the_edges_that_are_there():
     ideal, _, _, us, vs = drawn(similarity(15, 0.0))
     lengths, rows = np.hypot(*np.gradient(ideal))[1:-1, 1:-1], np.ones((align.WORK_ROWS, 32, 32), np.float32)
     rows[[align.DRAWN, align.U, align.V]] = ideal, us, vs
+    rows[align.MASK] = np.pad(np.ones((30, 30)), 1)
 
     def judged(patch):
         rows[align.PATCH] = patch

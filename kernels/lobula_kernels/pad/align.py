@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from lobula_kernels.arrays import F32, F64
-from lobula_kernels.jit import helper
+from lobula_kernels.jit import helper, leaf
+from lobula_kernels.lanes import WIDTH, clip, load, load_pairs, spread, store, total, whole
 
 f32 = np.float32
 
-BLOCK = 8
+BLOCK = WIDTH
 # Rows of the work array. The caller fills the first four.
 PATCH, VALID, X, Y, DRAWN, MASK, U, V, _SPARE, _WEIGHT, _INNER, _SLOPES = range(12)
 _UNKNOWNS = 11
@@ -30,7 +31,7 @@ _DAMPING = 0.002
 _HOPELESS = 0.06
 
 
-@helper
+@leaf
 def _project(work: F32, h: F64, rim: tuple[float, float, float]) -> None:
     """Each sample's place on the pad, and whether that is within the half width, half height and radius."""
     xs, ys, us, vs, mask, inner = work[X], work[Y], work[U], work[V], work[MASK], work[_INNER]
@@ -46,23 +47,20 @@ def _project(work: F32, h: F64, rim: tuple[float, float, float]) -> None:
         mask[i] = valid[i] * inner[i] * f32(on_pad)
 
 
-@helper
+@leaf
 def _draw(work: F32, texture: F32) -> None:
-    us, vs, drawn, texels, side = work[U], work[V], work[DRAWN], texture.ravel(), texture.shape[0]
-    half, middle, last = f32(side / 2), f32(side / 2 - 0.5), f32(side - 1.001)
-    for i in range(us.size):
-        x, y = us[i] * half + middle, vs[i] * half + middle
-        # Written so that NaN lands on the texture too.
-        x, y = x if x > 0 else f32(0), y if y > 0 else f32(0)
-        x, y = x if x < last else last, y if y < last else last
-        left, top = np.int32(x), np.int32(y)
-        j, k = np.uint32(top * side + left), np.uint32(top * side + left + side)
-        upper = texels[j] + (x - f32(left)) * (texels[j + np.uint32(1)] - texels[j])
-        lower = texels[k] + (x - f32(left)) * (texels[k + np.uint32(1)] - texels[k])
-        drawn[i] = upper + (y - f32(top)) * (lower - upper)
+    us, vs, side = work[U], work[V], len(texture)
+    half, middle, first, last = side / 2, side / 2 - 0.5, spread(0), spread(side - 1.001)
+    for i in range(0, us.size, WIDTH):
+        x, y = clip(load(us, i) * half + middle, first, last), clip(load(vs, i) * half + middle, first, last)
+        left, top = whole(x), whole(y)
+        a, b = load_pairs(texture, 0, top * side + left)
+        c, d = load_pairs(texture, side, top * side + left)
+        upper, lower = a + (b - a) * (x - left), c + (d - c) * (x - left)
+        store(work[DRAWN], i, upper + (lower - upper) * (y - top))
 
 
-@helper
+@leaf
 def _diffuse(work: F32, width: int, blur: F64) -> None:
     """Blur the drawing by the covariance (xx, xy, yy), in passes small enough to be stable."""
     passes = max(math.ceil((blur[0] + blur[2]) / (2 * _BLUR_PER_PASS) * 1.5), 1)
@@ -82,41 +80,43 @@ def _diffuse(work: F32, width: int, blur: F64) -> None:
             mid[i] += inner[i] * change[i]
 
 
-@helper
+@leaf
+def _moments(work: F32, first: int, width: int) -> tuple[float, float, float, float, float, float]:
+    """Of one block, within the mask: the count; the means of patch and drawing; and their covariances."""
+    patch, drawn, mask = work[PATCH], work[DRAWN], work[MASK]
+    n = p = d = pp = pd = dd = spread(1e-6 / WIDTH)
+    for i in range(first, first + BLOCK * width, width):
+        seen, ideal = load(mask, i) * load(patch, i), load(mask, i) * load(drawn, i)
+        n, p, d = n + load(mask, i), p + seen, d + ideal
+        pp, pd, dd = pp + seen * seen, pd + seen * ideal, dd + ideal * ideal
+    count = total(n)
+    a, b = total(p) / count, total(d) / count
+    return count, a, b, total(pp) / count - a * a, total(pd) / count - a * b, total(dd) / count - b * b
+
+
+@leaf
 def _weigh_blocks(work: F32, width: int) -> float:
     """Fill the weights and weighted errors. Returns the share of the drawing's contrast that is matched."""
     patch, drawn, mask, weights, errors = work[PATCH], work[DRAWN], work[MASK], work[_WEIGHT], work[-1]
-    matched = total = 1e-9
+    matched = contrast = 1e-9
     for top in range(0, patch.size, BLOCK * width):
         for first in range(top, top + width, BLOCK):
-            n = p = d = pp = pd = dd = f32(1e-6)
-            for row in range(BLOCK):
-                start = np.uint64(first + row * width)
-                for col in range(BLOCK):
-                    i = start + np.uint64(col)
-                    seen, ideal = mask[i] * patch[i], mask[i] * drawn[i]
-                    n, p, d = n + mask[i], p + seen, d + ideal
-                    pp, pd, dd = pp + seen * seen, pd + seen * ideal, dd + ideal * ideal
-            p, d = p / n, d / n
-            pp, pd, dd = pp / n - p * p, pd / n - p * d, dd / n - d * d
-            weight = shrink = f32(0)
+            n, p, d, pp, pd, dd = _moments(work, first, width)
+            weight = shrink = 0.0
             if n >= BLOCK and dd > 1e-3 and pd > dd:
                 shrink = dd / pd
-                misfit = max(pp * shrink * shrink - dd, f32(0))
-                weight = f32(_MISFIT_FLOOR) / math.sqrt(misfit + f32(_MISFIT_FLOOR**2))
-                weight *= dd / (dd + misfit)
-                matched += float(n * dd * dd / (dd + misfit))
-            total += float(n * dd)
-            for row in range(BLOCK):
-                start = np.uint64(first + row * width)
-                for col in range(BLOCK):
-                    i = start + np.uint64(col)
-                    weights[i] = weight * mask[i]
-                    errors[i] = weight * mask[i] * ((patch[i] - p) * shrink + d - drawn[i])
-    return matched / total
+                misfit = max(pp * shrink * shrink - dd, 0.0)
+                weight = _MISFIT_FLOOR / math.sqrt(misfit + _MISFIT_FLOOR**2) * dd / (dd + misfit)
+                matched += n * dd * dd / (dd + misfit)
+            contrast += n * dd
+            for i in range(first, first + BLOCK * width, width):
+                masked = load(mask, i) * weight
+                store(weights, i, masked)
+                store(errors, i, masked * ((load(patch, i) - p) * shrink + d - load(drawn, i)))
+    return matched / contrast
 
 
-@helper
+@leaf
 def _fill_slopes(work: F32, width: int) -> None:
     """How the drawing changes with each unknown: eight of the homography, then three of the blur."""
     drawn, first = work[DRAWN], width + 1
@@ -144,15 +144,20 @@ def _fill_slopes(work: F32, width: int) -> None:
             keystone[i] = -places[i] * (by_x[i] + by_y[i])
 
 
-@helper
+@leaf
 def _solve(work: F32, system: F64, keystone_damping: float) -> None:
     """Leave the least-squares step in the last column of `system`."""
     for row in range(_UNKNOWNS):
-        for col in range(row, _UNKNOWNS + 1):
-            left, right, total = work[_SLOPES + row], work[_SLOPES + col], f32(0)
-            for i in range(left.size):
-                total += left[i] * right[i]
-            system[row, col] = total
+        # Four at a time from the right, so that a row is loaded less often. Some below the diagonal come free.
+        for col in range(_UNKNOWNS + 1 - 4, row - 4, -4):
+            left, right = work[_SLOPES + row], work[_SLOPES + col :]
+            a = b = c = d = spread(0)
+            for i in range(0, left.size, WIDTH):
+                x = load(left, i)
+                a, b = a + x * load(right[0], i), b + x * load(right[1], i)
+                c, d = c + x * load(right[2], i), d + x * load(right[3], i)
+            sums = system[row, col:]
+            sums[0], sums[1], sums[2], sums[3] = total(a), total(b), total(c), total(d)
         system[row, row] *= 1 + (keystone_damping if 6 <= row < 8 else _DAMPING)
         system[row, row] += 1e-6
     for pivot in range(_UNKNOWNS):
@@ -230,14 +235,19 @@ def _compose(h: F64, affine: F64, undo: bool) -> None:
         h[row, 2] += first * x + second * y
 
 
-@helper
+@leaf
 def _prepare(work: F32, width: int, h: F64) -> None:
     """Mark the samples that have all their neighbours, and scale `h` to a depth of 1 in the middle."""
     count, depth = work.shape[1], h[2, 2]
-    work[_INNER] = 0
-    for start in range(width, count - width, width):
-        work[_INNER, start + 1 : start + width - 1] = 1
-    work[_SLOPES:, : width + 1], work[_SLOPES:, count - width - 1 :] = 0, 0
+    inner = work[_INNER]
+    for i in range(count):
+        inner[i] = f32(width <= i < count - width)
+    for start in range(width, count, width):
+        inner[start - 1] = inner[start] = 0
+    for row in range(_SLOPES, WORK_ROWS):
+        first, last = work[row], work[row, count - width - 1 :]
+        for i in range(width + 1):
+            first[i] = last[i] = 0
     for entry in range(9):
         h[entry // 3, entry % 3] /= depth
 

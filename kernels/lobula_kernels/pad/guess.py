@@ -10,6 +10,7 @@ import numpy as np
 
 from lobula_kernels.arrays import F32
 from lobula_kernels.jit import helper, kernel
+from lobula_kernels.lanes import WIDTH, clip, load, load_pairs, magnitude, spread, store, total, whole
 from lobula_kernels.peaks import vertex
 
 f32 = np.float32
@@ -53,14 +54,14 @@ def _edges(patch: F32, valid: F32, scratch: F32) -> None:
     west, east, north, south = patch[SIDE - 1 :], patch[SIDE + 1 :], patch, patch[2 * SIDE :]
     along_x, along_y, weight = scratch[0, SIDE:], scratch[1, SIDE:], scratch[2, SIDE:]
     taper, seen = _TAPER[SIDE:], valid[SIDE:]
-    total = f32(0)
+    summed = f32(0)
     for i in range(count):
         x, y = east[i] - west[i], south[i] - north[i]
         energy = x * x + y * y + f32(1e-6)
         scale = f32(1) / math.sqrt(energy)
         along_x[i], along_y[i], weight[i] = x * scale, y * scale, energy
-        total += energy * scale
-    knee = (total / f32(count)) ** 2 + f32(1)
+        summed += energy * scale
+    knee = (summed / f32(count)) ** 2 + f32(1)
     for i in range(count):
         weight[i] = taper[i] * seen[i] * weight[i] / (weight[i] + knee)
 
@@ -74,8 +75,8 @@ def _reweigh(scratch: F32, a: float, b: float, pull_x: float, pull_y: float, tol
         normal_x, normal_y = xx * _X[i] + xy * _Y[i] - px, xy * _X[i] + yy * _Y[i] - py
         stray = along_x[i] * normal_y - along_y[i] * normal_x
         length2 = normal_x * normal_x + normal_y * normal_y + f32(10)
-        spread = slack * length2 + stray * stray
-        weight[i] = strength[i] * slack * slack * length2 / (spread * spread)
+        scatter = slack * length2 + stray * stray
+        weight[i] = strength[i] * slack * slack * length2 / (scatter * scatter)
 
 
 @helper
@@ -120,29 +121,28 @@ def _fit_ellipses(patch: F32, valid: F32, scratch: F32) -> tuple[float, float, f
 
 @helper
 def _unwrap(
-    patch: F32, valid: F32, x: float, y: float, axes: tuple[float, float, float], clip: float, polar: F32
+    patch: F32, valid: F32, x: float, y: float, axes: tuple[float, float, float], cut_off: float, polar: F32
 ) -> None:
     """Sample the rings, less their mean and clipped so that glare counts for no more than paint."""
-    total = squares = weights = f32(1e-6)
-    middle, last = (SIDE - 1) / 2, f32(SIDE - 1.001)
-    for spoke in range(SPOKES):
-        cos, sin = _COS[1, spoke], _SIN[1, spoke]
-        out_x, out_y = f32(axes[0] * cos + axes[1] * sin), f32(axes[1] * cos + axes[2] * sin)
+    sums = squares = weights = zero = spread(0)
+    middle, last, one = (SIDE - 1) / 2, spread(SIDE - 1.001), spread(1)
+    for spoke in range(0, SPOKES, WIDTH):
+        cos, sin = load(_COS, SPOKES + spoke), load(_SIN, SPOKES + spoke)
+        out_x, out_y = cos * axes[0] + sin * axes[1], cos * axes[1] + sin * axes[2]
         for ring in range(RINGS):
-            col, row = f32(x + middle) + _RADII[ring] * out_x, f32(y + middle) + _RADII[ring] * out_y
-            value = f32(-1)
-            if 0 <= col <= last and 0 <= row <= last:
-                left, top = np.int32(col), np.int32(row)
-                i, j = np.uint32(top * SIDE + left), np.uint32(top * SIDE + left + SIDE)
-                upper = patch[i] + (col - f32(left)) * (patch[i + np.uint32(1)] - patch[i])
-                lower = patch[j] + (col - f32(left)) * (patch[j + np.uint32(1)] - patch[j])
-                if valid[i]:
-                    value, weight = upper + (row - f32(top)) * (lower - upper), _RING_WEIGHTS[ring]
-                    total, squares = total + weight * value, squares + weight * value * value
-                    weights += weight
-            polar[ring, spoke] = value
-    mean, samples = total / weights, polar.ravel()
-    limit = f32(clip) * math.sqrt(max(squares / weights - mean * mean, f32(0)))
+            col, row = out_x * _RADII[ring] + (x + middle), out_y * _RADII[ring] + (y + middle)
+            held_col, held_row = clip(col, zero, last), clip(row, zero, last)
+            left, top = whole(held_col), whole(held_row)
+            (a, b), (c, d) = load_pairs(patch, 0, top * SIDE + left), load_pairs(patch, SIDE, top * SIDE + left)
+            upper, lower = a + (b - a) * (held_col - left), c + (d - c) * (held_col - left)
+            outside = (magnitude(col - held_col) + magnitude(row - held_row)) * 1e6
+            seen = clip(load_pairs(valid, 0, top * SIDE + left)[0] - outside, zero, one)
+            value, weight = upper + (lower - upper) * (held_row - top), seen * _RING_WEIGHTS[ring]
+            sums, squares, weights = sums + weight * value, squares + weight * value * value, weights + weight
+            store(polar, ring * SPOKES + spoke, seen * (value + 1) - 1)
+    count = total(weights) + 1e-6
+    variance = total(squares) / count - (total(sums) / count) ** 2
+    mean, limit, samples = f32(total(sums) / count), f32(cut_off * math.sqrt(max(variance, 0.0))), polar.ravel()
     for k in range(samples.size):
         samples[k] = f32(0) if samples[k] < 0 else min(max(samples[k] - mean, -limit), limit)
 
@@ -171,9 +171,9 @@ def _cross_spectra(polar: F32, pad: F32, cross: F32, sums: F32) -> None:
         for term, (source, factor) in enumerate(
             ((-2, f32(1)), (-2, mean), (-2, square), (0, f32(1)), (-1, f32(1)))
         ):
-            total, values = sums[term], pad[source, ring:]
-            for shift in range(total.size):
-                total[shift] += weight * factor * values[shift]
+            summed, values = sums[term], pad[source, ring:]
+            for shift in range(summed.size):
+                summed[shift] += weight * factor * values[shift]
 
 
 @helper
@@ -186,16 +186,16 @@ def _correlate(cross: F32, sums: F32, scores: F32) -> None:
         drawn_spread = drawn2[shift] - drawn[shift] ** 2 * per_share + f32(1e-3)
         cross[0, shift] -= seen[shift] * drawn[shift] * per_share
         # A match over few rings is worth less than one over all.
-        spread = max(seen_spread * drawn_spread, f32(1e-9))
-        share[shift] = _SHIFT_ODDS[shift] * math.sqrt(math.sqrt(share[shift]) / spread)
+        scatter = max(seen_spread * drawn_spread, f32(1e-9))
+        share[shift] = _SHIFT_ODDS[shift] * math.sqrt(math.sqrt(share[shift]) / scatter)
     for turn in range(SPOKES):
         out = scores[turn]
         for shift in range(out.size):
-            total = f32(0)
+            summed = f32(0)
             for harmonic in range(HARMONICS):
-                total += cross[harmonic, shift] * _COS[harmonic, turn]
-                total += cross[HARMONICS + harmonic, shift] * _SIN[harmonic, turn]
-            out[shift] = total * share[shift]
+                summed += cross[harmonic, shift] * _COS[harmonic, turn]
+                summed += cross[HARMONICS + harmonic, shift] * _SIN[harmonic, turn]
+            out[shift] = summed * share[shift]
 
 
 @helper
@@ -212,14 +212,14 @@ def _peak(scores: F32) -> tuple[float, float, float]:
 
 @kernel("UniTuple(f8, 8)(f4[::1], f4[::1], f4[:, ::1], f8, UniTuple(f8, 3), f4[:, ::1])")
 def guess(
-    patch: F32, valid: F32, pad: F32, clip: float, slant: tuple[float, float, float], scratch: F32
+    patch: F32, valid: F32, pad: F32, cut_off: float, slant: tuple[float, float, float], scratch: F32
 ) -> tuple[float, ...]:
     """The best correlation over all sizes and turns, then its shift, turn, centre (x, y) and axes.
 
     Column k of `pad` is the pad's ring k: its harmonics, 1 if it is on the sheet, and its mean square. At a
     shift of s, the patch's first ring lies on ring s. A positive turn takes the pad from +x towards +y. The
     axes (xx, xy, yy), of determinant 1, take circles to ellipses. Their shape is the fitted one times
-    `slant[0]`, plus the rest of `slant`. Grey levels are cut off `clip` standard deviations from their mean.
+    `slant[0]`, plus the rest of `slant`. Grey levels are clipped `cut_off` deviations from their mean.
     """
     if not (patch.size == valid.size == _COUNT and scratch.shape == SCRATCH_SHAPE and pad.shape == PAD_SHAPE):
         raise ValueError("the buffers do not fit the patch")
@@ -232,7 +232,7 @@ def guess(
     polar = scratch[0, : RINGS * SPOKES].reshape(RINGS, -1)
     cross = scratch[1, : 2 * HARMONICS * SHIFTS].reshape(2 * HARMONICS, -1)
     sums, scores = scratch[2, : 5 * SHIFTS].reshape(5, -1), scratch[3, : SPOKES * SHIFTS].reshape(SPOKES, -1)
-    _unwrap(patch, valid, x, y, axes, clip, polar)
+    _unwrap(patch, valid, x, y, axes, cut_off, polar)
     _cross_spectra(polar, pad, cross, sums)
     _correlate(cross, sums, scores)
     correlation, shift, turn = _peak(scores)

@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from lobula_kernels.arrays import F32
-from lobula_kernels.jit import helper, kernel
+from lobula_kernels.jit import helper, inline, kernel, leaf
+from lobula_kernels.lanes import WIDTH, Lanes, load, root, spread, store
 from lobula_kernels.pad.align import DRAWN, MASK, PATCH, WORK_ROWS, U, V
-
-f32 = np.float32
 
 CELL = 4
 # Sums over a cell, of the patch's gradient p and the drawing's d: p.p, p.d, d.d and |d|, then p.d and d.d of
@@ -17,31 +16,47 @@ _PP, _PD, _DD, _EDGE, _SPOKE_PD, _SPOKE_DD, _COUNT = range(7)
 _SUMS = 7
 
 
+@inline
+def _slopes(values: F32, at: int, width: int) -> tuple[Lanes, Lanes]:
+    return load(values, at + 1) - load(values, at - 1), load(values, at + width) - load(values, at - width)
+
+
+@leaf
+def _sum_pair(work: F32, first: int, width: int, out: F32) -> None:
+    """The sums down each column of two cells side by side. The mask is 0 on the patch's border."""
+    pp = pd = dd = edge = spoke_pd = spoke_dd = count = spread(0)
+    for i in range(max(first, first % width + width), min(first + CELL * width, work.shape[1] - width), width):
+        (px, py), (dx, dy) = _slopes(work[PATCH], i, width), _slopes(work[DRAWN], i, width)
+        mask, u, v = load(work[MASK], i), load(work[U], i), load(work[V], i)
+        px, py, dx, dy = px * mask, py * mask, dx * mask, dy * mask
+        out_x = u * (load(work[U], i + 1) - u) + v * (load(work[V], i + 1) - v)
+        out_y = u * (load(work[U], i + width) - u) + v * (load(work[V], i + width) - v)
+        spoke_p, spoke_d = px * out_y - py * out_x, dx * out_y - dy * out_x
+        scaled, square = spoke_d / (out_x * out_x + out_y * out_y + 1e-20), dx * dx + dy * dy
+        pp, pd, dd, edge = pp + px * px + py * py, pd + px * dx + py * dy, dd + square, edge + root(square)
+        spoke_pd, spoke_dd, count = spoke_pd + spoke_p * scaled, spoke_dd + spoke_d * scaled, count + mask
+    sums = pp, pd, dd, edge, spoke_pd, spoke_dd, count
+    for k in range(_SUMS):
+        store(out, k * WIDTH, sums[k])
+
+
 @helper
-def _sum_cells(patch: F32, drawn: F32, mask: F32, us: F32, vs: F32, cells: F32) -> None:
-    cells[:] = 0
-    for row in range(1, patch.shape[0] - 1):
-        for col in range(1, patch.shape[1] - 1):
-            if not mask[row, col]:
-                continue
-            y, x = np.uint32(row), np.uint32(col)
-            north, south = np.uint32(row - 1), np.uint32(row + 1)
-            west, east = np.uint32(col - 1), np.uint32(col + 1)
-            px, py = patch[y, east] - patch[y, west], patch[south, x] - patch[north, x]
-            dx, dy = drawn[y, east] - drawn[y, west], drawn[south, x] - drawn[north, x]
-            u, v = us[y, x], vs[y, x]
-            out_x = u * (us[y, east] - u) + v * (vs[y, east] - v)
-            out_y = u * (us[south, x] - u) + v * (vs[south, x] - v)
-            spoke_p, spoke_d = px * out_y - py * out_x, dx * out_y - dy * out_x
-            scaled = spoke_d / (out_x * out_x + out_y * out_y + f32(1e-20))
-            sums = cells[np.uint32(row // CELL * (patch.shape[1] // CELL) + col // CELL)]
-            sums[_PP] += px * px + py * py
-            sums[_PD] += px * dx + py * dy
-            sums[_DD] += dx * dx + dy * dy
-            sums[_EDGE] += math.sqrt(dx * dx + dy * dy)
-            sums[_SPOKE_PD] += spoke_p * scaled
-            sums[_SPOKE_DD] += spoke_d * scaled
-            sums[_COUNT] += f32(1)
+def _sum_cells(work: F32, width: int) -> F32:
+    cells, columns = (
+        np.empty((work.shape[1] // CELL**2, _SUMS), np.float32),
+        np.empty((_SUMS, WIDTH), np.float32),
+    )
+    cell = 0
+    for top in range(0, work.shape[1], CELL * width):
+        for first in range(top, top + width, CELL):
+            left = first % WIDTH
+            if not left:
+                _sum_pair(work, first, width, columns)
+            for k in range(_SUMS):
+                a, b, c, d = columns[k, left], columns[k, left + 1], columns[k, left + 2], columns[k, left + 3]
+                cells[cell, k] = a + b + c + d
+            cell += 1
+    return cells
 
 
 @helper
@@ -60,11 +75,9 @@ def judge(buffer: F32, width: int, height: int) -> tuple[float, float, float, fl
 
     `buffer` starts with the work rows that a fit left.
     """
-    if width % CELL or height % CELL or min(width, height) <= 0:
+    if width % WIDTH or height % CELL or min(width, height) <= 0:
         raise ValueError("the patch must be whole cells")
-    rows = buffer[: WORK_ROWS * width * height].reshape(WORK_ROWS, height, width)
-    cells = np.empty((width * height // CELL**2, _SUMS), np.float32)
-    _sum_cells(rows[PATCH], rows[DRAWN], rows[MASK], rows[U], rows[V], cells)
+    cells = _sum_cells(buffer[: WORK_ROWS * width * height].reshape(WORK_ROWS, width * height), width)
     edges = agreed = contrast = exact = 1e-6
     for sums in cells:
         weight = sums[_EDGE] * _ramp(_cosine(sums), 0.75, 0.9)
