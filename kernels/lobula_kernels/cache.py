@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from llvmlite import binding
 from numba import config
 from numba.core import caching
 from numba.core.runtime import rtsys
@@ -45,6 +46,16 @@ def _stamp(source: str) -> str:
     return hashlib.sha256("".join([source, *stamps]).encode()).hexdigest()
 
 
+class _LeanFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    def rebuild(self, context: Any, stored: Any) -> Any:
+        """Numba keeps each kernel's parsed code, 30 MiB in all, in case a new kernel should call it."""
+        compiled = super().rebuild(context, stored)
+        _, _, (_, bitcode) = stored[0]
+        compiled.library._shared_module.close()
+        compiled.library._get_module_for_linking = functools.partial(binding.parse_bitcode, bitcode)
+        return compiled._replace(type_annotation=None)
+
+
 def _cache_at(numba_locator: Any) -> Any:
     """Numba's cache class for one kind of folder, whether or not that can be written."""
 
@@ -56,7 +67,7 @@ def _cache_at(numba_locator: Any) -> Any:
         def get_source_stamp(self) -> str:
             return _stamp(Path(self._py_file).read_text("utf-8"))
 
-    class Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    class Files(_LeanFiles):
         _locator_classes = (Locator,)
 
     class Cache(caching.FunctionCache):  # type: ignore[misc]

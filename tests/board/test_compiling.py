@@ -73,6 +73,16 @@ def test_a_kernel_that_another_calls_keeps_its_stated_types(backlog):
     assert module.doubled(1.5) == 2
 
 
+def test_a_new_kernel_can_call_one_from_the_cache(backlog, tmp_path):
+    importlib.import_module("waiting")
+    del sys.modules["waiting"]
+    next(tmp_path.rglob("*doubled*.nbi")).unlink()
+    module = importlib.import_module("waiting")
+
+    assert module.truncated.stats.cache_hits and module.doubled.stats.cache_misses
+    assert module.doubled(1.5) == 2
+
+
 def test_children_compile_and_the_parent_never_loads_the_compiler(tmp_path):
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", PARENT], env=environment, check=True)
