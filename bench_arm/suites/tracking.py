@@ -5,8 +5,7 @@ or for which an OpenCV tracker reports success. Lobula runs as `--stages tracks`
 registration.
 
 These videos were in view while the tracker's constants were chosen, so expect less on new footage;
-`tracking-sim` uses scenes that, but for one, were not. The peers need OpenCV's contrib build (see
-[tracks](tracks.md#benchmarks)).
+`tracking-sim` uses scenes that, but for one, were not.
 """
 
 from pathlib import Path

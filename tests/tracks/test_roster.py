@@ -11,6 +11,9 @@ from lobula_models.motion.result import EnergyResult, MotionResult
 from lobula_models.objects.result import ObjectDetection, ObjectsResult
 from lobula_models.sim.traffic import Plan, Traffic
 from lobula_models.tracks.commands import StopTrack, parse_box
+from lobula_models.tracks.course import Course
+from lobula_models.tracks.offers import Offer
+from lobula_models.tracks.pose import Pose
 from lobula_models.tracks.registration import composed
 from lobula_models.tracks.settings import TrackSettings
 from tests.tracks.scenes import FRAME_NS, SIZE, box_at, error_px, picture, pipeline, play
@@ -89,6 +92,17 @@ def test_movers_are_offered_within_half_a_second_and_parked_cars_are_not(length)
     assert [(track.origin, track.state) for track in tracks] == [("mover", "tracking")] * 2
     for centre, *_ in cars(15)[:2]:
         assert min(error_px(track, centre) for track in tracks) < length / 2
+
+
+@pytest.mark.parametrize(
+    ("offset", "velocity_px_s", "held"),
+    [(0, 5 + 9j, True), (6, 12, True), (6, -12, False), (7j, 12, False), (14, 12, False)],
+    ids=["in its place", "its other end", "oncoming", "in the next lane", "the one ahead"],
+)
+def test_a_mover_is_not_offered_twice(offset, velocity_px_s, held):
+    course = Course(Pose(100 + 100j, 6, 6), 12 + 0j, SIZE)
+
+    assert Offer("mover", course.pose.at(100 + 100j + offset), velocity_px_s).is_held_by(course) == held
 
 
 def test_a_swaying_flight_over_parked_cars_offers_nothing():

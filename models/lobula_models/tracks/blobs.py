@@ -26,7 +26,7 @@ _LEAST_SHIFT_PX = 0.9
 _UNSTEADY_PX, _UNSTEADY_SHARE = 0.6, 0.2
 _LEAST_ROUNDNESS = 0.04
 # The share of a difference that a shift may leave and still be said to explain it, and what noise leaves.
-_UNEXPLAINED, _NOISE_MISMATCH = 0.55, 4.0
+_UNEXPLAINED, _NOISE_MISMATCH = 0.65, 4.0
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 

@@ -15,6 +15,7 @@ from lobula_models.tracks.settings import TrackSettings
 _REMEMBERED_FRAMES = 256
 _SAME_VELOCITY_SHARE = 0.6
 _SLOW_SIZES_S = 0.5
+_HELD_MARGIN, _ONE_PLACE, _END_WIDTHS = 1.4, 0.8, 1.2
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,20 @@ class Offer:
             return True
         speed_px_s = max(abs(course.velocity_px_s), abs(self.velocity_px_s), _SLOW_SIZES_S * self.pose.size)
         return abs(course.velocity_px_s - self.velocity_px_s) < _SAME_VELOCITY_SHARE * speed_px_s
+
+    def is_held_by(self, course: Course) -> bool:
+        """Whether taking it would give a track a twin."""
+        pose, theirs = self.pose, course.pose
+        # Two things in one place are one, although tilt can make their slow velocities differ.
+        if (
+            not course.unseen_s
+            and pose.covers(theirs.centre, _ONE_PLACE)
+            and theirs.covers(pose.centre, _ONE_PLACE)
+        ):
+            return True
+        # A plain vehicle changes only at its ends, so a mover may be the end that the track does not hold.
+        lengthened = pose._replace(width=pose.width + _END_WIDTHS * pose.height * (self.origin == "mover"))
+        return replace(self, pose=lengthened).is_on(course, _HELD_MARGIN)
 
 
 class Offers:

@@ -28,7 +28,7 @@ _SEARCH_EVERY_S = 0.045
 _LOST_KEPT_S, _STANDING_KEPT_S = 1.0, 3.0
 _STANDING_SIZES_S = 0.1
 _STILL_CLAIMED_S, _OUTGROWN = 0.4, 1.6
-_HELD_MARGIN, _TWIN_MARGIN = 1.4, 0.8
+_TWIN_MARGIN = 0.8
 
 
 @dataclass(eq=False)
@@ -144,7 +144,7 @@ class Tracker:
         started = 0
         while offers and started < _STARTS_A_FRAME:
             offer = offers.pop(0)
-            holders = [entry for entry in self._entries if offer.is_on(entry.target.course, _HELD_MARGIN)]
+            holders = [entry for entry in self._entries if offer.is_held_by(entry.target.course)]
             if not offer.pose.in_view(self._size) or any(entry.outranks(offer) for entry in holders):
                 continue
             if heir := next((entry for entry in holders if entry.offered), None):
