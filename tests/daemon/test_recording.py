@@ -13,12 +13,14 @@ from mcap_protobuf.decoder import DecoderFactory
 
 from lobula import InputError, Recording, Subscriber, start_track
 from lobula.cli.main import execute
+from lobula.config import with_settings
 from lobula.recording.exports import flown_path
 from lobula.recording.segment import Segment
 from lobula.recording.series import LogSeries, NamedSeries
 from lobula.recording.settings import RecordSettings
 from lobula.reports.timeline import Timeline, image_move
 from lobula.ring import FrameRing, SharedFrame
+from lobula.sources import recording as replaying
 from tests.daemon.rig import STEP_PX, FakeCamera, forward_flight, results, running, stand_in, write_video
 from tests.support import free_endpoint, json_lines, lobula, started, wait_for
 
@@ -50,6 +52,18 @@ def test_a_replay_follows_the_segments_and_gives_the_same_results(flight):
     assert path.with_name("flight.002.mcap").exists()
     assert results(replay(path), OF_THE_RUN) == results(flown, OF_THE_RUN)
     assert results(Recording(path).messages()) == results(flown)
+
+
+@pytest.mark.parametrize("room", [-1, 0, 10**9])
+def test_a_replay_has_every_frame_and_step_however_little_it_may_hold(flight, monkeypatch, room):
+    monkeypatch.setattr(replaying, "_MOST_HELD_BYTES", room)
+    recording = Recording(flight[0])
+    # A stage that never took a frame makes it read to the end for that stage's steps.
+    recording.config = with_settings(recording.config, {"objects.models": ["never.npz"]})
+
+    for shot, frame in zip(replaying._shots(recording), recording.frames(), strict=True):
+        assert (shot.t_ns, shot.lost) == (frame.t_ns, 0) and np.array_equal(shot.image, frame.image)
+        assert shot.script["motion"] and not shot.script["objects"]
 
 
 def test_a_replay_takes_new_settings(flight):

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -115,9 +115,12 @@ class Recording:
         return (entry.fields for entry in self.entries() if entry.is_message)
 
     def frames(self, start: Place = (0, 0)) -> Iterator[RecordedFrame]:
+        return self.frames_in(self.entries(start))
+
+    def frames_in(self, entries: Iterable[Entry]) -> Iterator[RecordedFrame]:
         cameras = [self.camera(number) for number in range(len(self._segments))]
         head: Entry | None = None
-        for entry in self.entries(start):
+        for entry in entries:
             if entry.topic == FRAME:
                 head = entry
             elif entry.topic == IMAGE and head:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lobula.messages import Fields
-from lobula.recording.format import STEP
-from lobula.recording.reading import Recording
+from lobula.recording.format import FRAME, IMAGE, STEP
+from lobula.recording.reading import Entry, Recording
 from lobula.script import Script, Step
 from lobula.settings import Config
 from lobula.sources.base import Shot, Source
@@ -17,6 +17,7 @@ from lobula_models.errors import InputError
 from lobula_models.tracks.commands import Command, StartTrack, StopTrack
 
 _RECORDED_SECTIONS = ("run", "motion", "symmetry", "pad", "objects", "tracks")
+_MOST_HELD_BYTES = 32 * 2**20
 
 
 def recorded_config(path: Path) -> Config:
@@ -34,7 +35,7 @@ def recording_source(path: Path, config: Config) -> Source:
 
 def _shots(recording: Recording) -> Iterator[Shot]:
     scripts, expected = _Scripts(recording), 0
-    for frame in recording.frames():
+    for frame in recording.frames_in(scripts.frame_entries()):
         shot = Shot(frame.image, frame.t_ns, lost=frame.index - expected)
         yield dataclasses.replace(shot, script=scripts.take(frame.index), camera=frame.camera)
         expected = frame.index + 1
@@ -46,16 +47,41 @@ class _Scripts:
     """Reads ahead in the file, since a stage's step is written after its frame, sometimes seconds after."""
 
     def __init__(self, recording: Recording) -> None:
-        self._steps = (entry.fields for entry in recording.entries() if entry.topic == STEP)
+        self._recording, self._entries = recording, recording.entries()
         self._waiting: dict[str, deque[Fields]] = {name: deque() for name in stage_names(recording.config)}
+        self._held: deque[Entry] = deque()
+        self._held_bytes = 0
+        self._first_unheld: Entry | None = None
+
+    def frame_entries(self) -> Iterator[Entry]:
+        """Those that reading ahead has passed. Once too many have waited, the rest are read a second time."""
+        while self._held or (self._first_unheld is None and self._read_on()):
+            if self._held:
+                self._held_bytes -= len(self._held[0].data)
+                yield self._held.popleft()
+        if first := self._first_unheld:
+            yield from itertools.dropwhile(lambda entry: entry != first, self._recording.entries(first.place))
+
+    def _read_on(self) -> bool:
+        entry = next(self._entries, None)
+        if entry and entry.topic == STEP:
+            step = entry.fields
+            self._waiting[step["stage"]].append(step)
+        elif entry and entry.topic in (FRAME, IMAGE) and self._first_unheld is None:
+            if entry.topic == FRAME and self._held_bytes > _MOST_HELD_BYTES:
+                self._first_unheld = entry
+            else:
+                self._held.append(entry)
+                self._held_bytes += len(entry.data)
+        return entry is not None
 
     def take(self, frame: int) -> Script:
         return {stage: self._step(stage, frame) for stage in self._waiting}
 
     def _step(self, stage: str, frame: int) -> Step | None:
         waiting = self._waiting[stage]
-        while not (waiting and waiting[-1]["frame"] >= frame) and (read := next(self._steps, None)):
-            self._waiting[read["stage"]].append(read)
+        while not (waiting and waiting[-1]["frame"] >= frame) and self._read_on():
+            pass
         due = list(itertools.takewhile(lambda step: step["frame"] <= frame, waiting))
         if not due or due[-1]["frame"] != frame:
             return None
