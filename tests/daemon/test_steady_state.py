@@ -59,6 +59,7 @@ def test_stages(frames, settings):
     [
         ("{}/clip.avi", {}),
         ("{}/clip.avi", {"source.size": "1200x750"}),
+        ("{}/clip.avi", {"source.size": "200x125"}),
         ("raw:{}/clip.raw", {"source.size": "960x600", "source.format": "rgb"}),
     ],
 )

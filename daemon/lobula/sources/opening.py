@@ -1,6 +1,7 @@
 """From what the user typed as SOURCE to a `Source`."""
 
 import dataclasses
+import functools
 import itertools
 import os
 import re
@@ -25,6 +26,7 @@ from lobula.sources.v4l2.source import v4l2_shots
 from lobula_models.errors import InputError
 
 _NUMBERED_CAMERAS = {"picam": picam_source, "jetson": jetson_source}
+_MOST_POOLS = 16
 
 
 def open_source(config: Config) -> Source:
@@ -87,7 +89,7 @@ def _by_path(address: str, config: Config) -> Source:
 
 def _scaled(shots: Iterator[Shot], config: Config) -> Iterator[Shot]:
     size = config.source.size_px
-    pools = {2: ImagePool(size[::-1]), 3: ImagePool((*size[::-1], 3))} if size else {}
+    pool_of = functools.lru_cache(_MOST_POOLS)(ImagePool)
     for shot in shots:
         if size and shot.image.shape[1::-1] != size:
             height = round(size[0] * shot.image.shape[0] / shot.image.shape[1])
@@ -95,9 +97,20 @@ def _scaled(shots: Iterator[Shot], config: Config) -> Iterator[Shot]:
                 raise InputError(
                     f"--size would stretch the frames, and --fov needs square pixels; use {size[0]}x{height}"
                 )
-            scaled = cv2.resize(shot.image, size, pools[shot.image.ndim].lend(), interpolation=cv2.INTER_AREA)
-            shot.image = np.asarray(scaled, np.uint8)
+            for width, height in _steps(shot.image.shape[1], shot.image.shape[0], size):
+                out = pool_of((height, width, *shot.image.shape[2:])).lend()
+                scaled = cv2.resize(shot.image, (width, height), out, interpolation=cv2.INTER_AREA)
+                shot.image = np.asarray(scaled, np.uint8)
         yield shot
+
+
+def _steps(width: int, height: int, size: tuple[int, int]) -> Iterator[tuple[int, int]]:
+    """The sizes on the way to `size`. OpenCV halves several times as fast as it takes any other mean."""
+    while width % 2 == height % 2 == 0 and width >= 2 * size[0] and height >= 2 * size[1]:
+        width, height = width // 2, height // 2
+        yield width, height
+    if (width, height) != size:
+        yield size
 
 
 def _started(source: Source, config: Config) -> Source:
