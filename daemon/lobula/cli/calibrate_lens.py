@@ -1,0 +1,76 @@
+"""The steps of `lobula calibrate` that concern the lens."""
+
+import argparse
+import contextlib
+import dataclasses
+import logging
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lobula.cli.progress import end_progress, show_progress
+from lobula.settings import Config
+from lobula_models.errors import InputError
+
+if TYPE_CHECKING:
+    from lobula.calibration.file import Calibration
+    from lobula_models.camera import Lens
+
+log = logging.getLogger(__name__)
+
+
+def print_board(path: Path, board: tuple[int, int]) -> int:
+    from lobula_models.pad import vector
+    from lobula_models.vehicle.chessboard import board_page
+
+    if path.suffix.lower() not in (".pdf", ".svg"):
+        raise InputError(f"cannot write {path}; give a file that ends in .pdf or .svg")
+    page = board_page(board)
+    try:
+        path.write_bytes(vector.pdf([page]) if path.suffix.lower() == ".pdf" else vector.svg(page))
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    log.info("wrote %s; print it at any size and fix it to something flat", path)
+    return 0
+
+
+def _describe(lens: "Lens") -> str:
+    left, right = lens.rays([(-0.5, lens.cy), (lens.size[0] - 0.5, lens.cy)])
+    fov_deg = math.degrees(math.atan2(right[0], right[2]) - math.atan2(left[0], left[2]))
+    return (
+        f"lens         {lens.size[0]}x{lens.size[1]}, {fov_deg:.1f} degrees across, "
+        f"fx {lens.fx:.1f}, fy {lens.fy:.1f}, centre {lens.cx:.1f}, {lens.cy:.1f}"
+    )
+
+
+def import_lens(args: argparse.Namespace, config: Config, saved: "Calibration") -> "Calibration":
+    from lobula.calibration.file import load_calibration
+
+    lens = load_calibration(Path(args.inputs[0])).lens
+    if lens is None:
+        raise InputError(f"{args.inputs[0]} holds no lens; give a calibration file from OpenCV or ROS")
+    print(_describe(lens))
+    return dataclasses.replace(saved, lens=lens, reprojection_px=None)
+
+
+def measure_lens(args: argparse.Namespace, config: Config, saved: "Calibration") -> "Calibration":
+    from lobula.calibration.board_views import collect_views
+    from lobula.calibration.file import lens_flaw
+    from lobula_models.vehicle.chessboard import ENOUGH_COVERAGE, BoardViews
+
+    views = BoardViews(args.board)
+    # The lens that is being replaced may be for another size.
+    bare = dataclasses.replace(config, camera=type(config.camera)())
+    # Interrupting a live session means that the user has shown all they can.
+    with contextlib.suppress(KeyboardInterrupt):
+        for _ in collect_views(views, args.inputs, bare):
+            show_progress(f"{len(views.views)} views, {views.coverage:.0%} of the picture covered")
+    end_progress()
+    fit = views.fit(args.fisheye)
+    if flaw := lens_flaw(fit.lens):
+        raise InputError(f"{flaw}; take new views, with the board nearer and tilted")
+    print(_describe(fit.lens))
+    print(f"reprojection {fit.reprojection_px:.2f} px over {fit.views} views")
+    if views.coverage < ENOUGH_COVERAGE:
+        log.warning("the board covered only %.0f%% of the picture; the rest is a guess", 100 * views.coverage)
+    return dataclasses.replace(saved, lens=fit.lens, reprojection_px=round(fit.reprojection_px, 2))
