@@ -7,14 +7,11 @@ and timed on every fifth picture of the third. The simulated row is the shipped 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from bench_arm.aerial import CLASSES, scenes_of
 from bench_arm.harness import Table, side_by_side_ms
-from bench_arm.peers.hog import FEATURES, TEMPLATES, HogScan
+from bench_arm.peers.hog import with_untrained_hog
 from lobula_kernels.arrays import U8
 from lobula_models.camera import Camera
 from lobula_models.frame import still_frame
@@ -27,8 +24,7 @@ from lobula_models.objects.training.vehicles import vehicle_pictures
 
 
 def _row(name: str, model: ObjectModel, pictures: Sequence[U8]) -> list[object]:
-    weights = np.random.default_rng(0).standard_normal((TEMPLATES, FEATURES), np.float32)
-    peer = replace(model.whole, scan=HogScan(weights, np.zeros(TEMPLATES, np.float32), np.inf), verifier=None)
+    peer = with_untrained_hog(model.whole)
     detector, camera = ObjectDetector(ObjectSettings(), [model]), Camera()
     jobs = {
         "lobula": lambda: [detector.detect(still_frame(picture), camera) for picture in pictures],

@@ -8,6 +8,7 @@ import contextlib
 import gc
 import importlib
 import inspect
+import logging
 import os
 import subprocess
 import sys
@@ -18,6 +19,8 @@ from typing import TypeVar
 
 from lobula.cores import usable_cores
 from lobula_kernels.backlog import BACKLOG, Name
+
+log = logging.getLogger(__name__)
 
 # A compiler takes up to 400 MiB, and must leave room for all else.
 _BYTES_A_CHILD = 600 * 2**20
@@ -46,6 +49,8 @@ def _fill(names: list[Name]) -> None:
         if name[0].startswith("lobula_kernels."):
             by_module.setdefault(name[0], deque()).append(name)
     queues = list(by_module.values())
+    if queues and os.isatty(2):
+        log.info("compiling %d kernels, which are kept for the next start", sum(map(len, queues)))
     room = max(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _BYTES_A_CHILD, 1)
     # The longest first, so that the children finish together.
     untouched = deque(sorted(queues, key=lambda queue: -len(inspect.getsource(sys.modules[queue[0][0]]))))
