@@ -31,20 +31,22 @@ CODE = (
     "models",
 )
 _FOLDER = '"${XDG_CACHE_HOME:-$HOME/.cache}/lobula-bench"'
-_SSH_FAILED = 255
+_REFUSED, _SSH_FAILED = 2, 255
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python3 -m bench_arm.board", description=__doc__)
     parser.add_argument("host", help="as for ssh: pi@drone.local, ssh://pi@10.0.0.2:2222, or a configured name")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default peers; {NAMES_HELP}")
+    parser.add_argument("names", nargs="*", default=["peers"], metavar="NAME", help=f"default peers; {NAMES_HELP}")
     parser.add_argument("--data", type=Path, help="folder of the evaluation data here; it is copied over")
     parser.add_argument("--out", type=Path, default=REPO / "build" / "boards", help="default build/boards")
     parser.add_argument("--python", default="python3", help="the board's interpreter; default python3")
     parser.add_argument("-F", dest="ssh_config", metavar="FILE", help="ssh's configuration file")
     args = parser.parse_intermixed_args()
+    if not args.host.strip():
+        parser.error("the host is empty; give one such as pi@drone.local")
     try:
-        args.names = chosen_suites(args.names or ["peers"])
+        args.names = chosen_suites(args.names)
     except ValueError as error:
         parser.error(str(error))
     if args.data and not args.data.is_dir():
@@ -101,12 +103,12 @@ def _visit(args: argparse.Namespace) -> int:
         if status in (0, 1):
             _fetch_plot(args, folder / "latency.png")
     finally:
-        if measured := report.exists() and report.stat().st_size > 0:
+        if measured := report.exists() and b"## lobula bench" in report.read_bytes():
             print(f"the report is in {folder}", file=sys.stderr)
         else:
             shutil.rmtree(folder)
-    if status == _SSH_FAILED:
-        print(f"the link failed; check that this logs in: ssh {shlex.quote(args.host)}", file=sys.stderr)
+    if status == _SSH_FAILED or not (measured or status == _REFUSED):
+        print(f"the link failed; check that this gives a shell: ssh {shlex.quote(args.host)}", file=sys.stderr)
     return min(status, 1) if measured else 2
 
 

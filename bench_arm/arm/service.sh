@@ -44,6 +44,9 @@ make_disk() {
     printf '[Manager]\nDefaultEnvironment=NUMBA_CPU_NAME=%s NUMBA_CPU_FEATURES=\n' "$CPU" > "$ROOT/etc/systemd/system.conf"
     rm -f "$WORK/disk.img"
     fakeroot mke2fs -q -t ext4 -O ^has_journal -d "$ROOT" "$WORK/disk.img" 3G
+    # Under qemu-user these would hide the host's own.
+    rm "$ROOT"/etc/{passwd,group}
+    rmdir "$ROOT"/{proc,sys,dev,run,tmp,var/tmp}
 }
 
 # boot STEP rw|ro. Time inside counts instructions, so the watchdog's limits hold however busy the host is.

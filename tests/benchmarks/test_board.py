@@ -17,6 +17,7 @@ STAND_INS = {
     "ssh": """
         while [ "$1" != -- ]; do shift; done
         [ "$2" != unreachable ] || exit 255
+        [ "$2" != barred ] || { echo This account is not available; exit 1; }
         exec sh -c "$3"
     """,
     "make": 'mkdir -p .venv/bin && cp "$STAND_INS/lobula" "$STAND_INS/python" .venv/bin',
@@ -107,6 +108,8 @@ def test_a_run_shuts_out_another_and_ends_with_its_link(board, tmp_path):
     ("arguments", "cause"),
     [
         (["unreachable"], "ssh unreachable"),
+        (["barred"], "ssh barred"),
+        ([""], "host is empty"),
         (["pi", "--python", "python0"], "python0 is not"),
         (["pi", "pda"], "no benchmark pda"),
         (["pi", "--data", "nowhere"], "not a folder"),
