@@ -79,6 +79,8 @@ def test_guess_finds_size_turn_and_centre(radius, turn_rad):
         patch, np.ones_like(patch), lobula_pad().rings, 0.5, (0.7, 0, 0), scratch
     )
 
+    again = pad_guess.guess(patch, np.ones_like(patch), lobula_pad().rings, 0.5, (0.7, 0, 0), scratch)
+    assert again[:5] == (correlation, shift, turn, x, y)
     assert correlation > 0.5 and (x, y) == pytest.approx((1.5, -1.0), abs=0.8)
     assert turn == pytest.approx(turn_rad, abs=0.1)
     assert pad_guess.OUTER_RADIUS / FIRST_RING * math.exp(pad_guess.RING_STEP * shift) == pytest.approx(

@@ -51,6 +51,7 @@ PAD_SHAPE = (2 * HARMONICS + 2, SHIFTS + RINGS - 1)
 def _edges(patch: F32, valid: F32, scratch: F32) -> None:
     """Unit gradients in rows 0 and 1 of `scratch`, and in row 2 weights that level off at the mean strength."""
     count = _COUNT - 2 * SIDE
+    scratch[:3, :SIDE] = 0  # The first row has no gradient, and the last guess has used its place.
     west, east, north, south = patch[SIDE - 1 :], patch[SIDE + 1 :], patch, patch[2 * SIDE :]
     along_x, along_y, weight = scratch[0, SIDE:], scratch[1, SIDE:], scratch[2, SIDE:]
     taper, seen = _TAPER[SIDE:], valid[SIDE:]
