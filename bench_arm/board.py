@@ -37,7 +37,9 @@ _REFUSED, _SSH_FAILED = 2, 255
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python3 -m bench_arm.board", description=__doc__)
     parser.add_argument("host", help="as for ssh: pi@drone.local, ssh://pi@10.0.0.2:2222, or a configured name")
-    parser.add_argument("names", nargs="*", default=["peers"], metavar="NAME", help=f"default peers; {NAMES_HELP}")
+    parser.add_argument(
+        "names", nargs="*", default=["peers"], metavar="NAME", help=f"default peers; {NAMES_HELP}"
+    )
     parser.add_argument("--data", type=Path, help="folder of the evaluation data here; it is copied over")
     parser.add_argument("--out", type=Path, default=REPO / "build" / "boards", help="default build/boards")
     parser.add_argument("--python", default="python3", help="the board's interpreter; default python3")

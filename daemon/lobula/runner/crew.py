@@ -41,7 +41,9 @@ class Crew:
         self.lockstep = lockstep
         budgeted = [worker for worker in self.workers if not worker.spec.background]
         self._budgeted = Team(budgeted, min(_BRIEF_MS, _BRIEF_SHARE * config.run.budget_ms))
-        self._teams = [self._budgeted, *(Team([worker]) for worker in self.workers if worker.spec.background)]
+        self._teams = [self._budgeted]
+        # In lockstep every frame waits for these too.
+        self._teams += [Team([each], yielding=not lockstep) for each in self.workers if each.spec.background]
         self._config, self._publisher, self._taps = config, publisher, taps
         self._budget_ns = config.run.budget_ms * 1e6
         self._turns: deque[Worker] = deque()

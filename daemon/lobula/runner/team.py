@@ -17,11 +17,13 @@ class Team:
     Threads that run side by side hand the GIL, and the interpreter's memory, back and forth between cores. So
     while the stages together take under `brief_ms`, one thread runs them in turn, which takes less CPU and
     is hardly later. The others join in as soon as a frame finds it still at work.
+
+    `yielding` threads run at low priority.
     """
 
-    def __init__(self, workers: Sequence[Worker], brief_ms: float = 0.0) -> None:
+    def __init__(self, workers: Sequence[Worker], brief_ms: float = 0.0, yielding: bool = False) -> None:
         self.workers = workers
-        self._brief_ns = brief_ms * 1e6
+        self._brief_ns, self._yielding = brief_ms * 1e6, yielding
         self._bells: list[queue.SimpleQueue[bool]] = [queue.SimpleQueue() for _ in workers]
         self._threads = [
             threading.Thread(target=self._work, args=[number], name=f"stages-{number}", daemon=True)
@@ -53,7 +55,7 @@ class Team:
             thread.join(timeout_s)
 
     def _work(self, number: int) -> None:
-        if self.workers[number].spec.background and sys.platform == "linux":
+        if self._yielding and sys.platform == "linux":
             # On Linux this applies to the one thread.
             os.nice(max(0, _BACKGROUND_NICENESS - os.nice(0)))
         # Each starts with its own stage, whose memory is then likely to be in its core's cache.
