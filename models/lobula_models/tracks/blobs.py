@@ -19,7 +19,7 @@ _SLACK_PX = 0.1
 _LEAST_CHANGE, _NOISE_TIMES, _TILE_PX = 4, 3.0, 32
 _LEAST_AREA_PX = 12
 _REACH_PX, _HALF_LIKELY_PX = 14, 4.0
-_SURROUND_PX = 10
+_SURROUND_PX, _SURROUND_WIDTHS = 10, 2.0
 # In fine pixels.
 _REFINE_PX = 2
 _LEAST_SHIFT_PX = 0.9
@@ -120,9 +120,11 @@ def _trough(costs: list[list[float]]) -> tuple[complex, float]:
 
 def _ground_moved_too(blob: Blob, now: Snapshot, far: Snapshot, moved: complex) -> bool:
     """Whether the same shift suits the blob's surroundings, as it does where the registration is wrong."""
-    ring = np.full(np.add(blob.mask.shape, 2 * _SURROUND_PX), 1, np.uint8)
+    # The blob may be one end of a vehicle, and the ring must clear the rest.
+    reach = max(_SURROUND_PX, round(_SURROUND_WIDTHS * min(blob.mask.shape)))
+    ring = np.full(np.add(blob.mask.shape, 2 * reach), 1, np.uint8)
     ring[2:-2, 2:-2] = 0
-    patch = _Patch.cut(now, blob.corner - _SURROUND_PX * (1 + 1j), ring, fine=False)
+    patch = _Patch.cut(now, blob.corner - reach * (1 + 1j), ring, fine=False)
     return bool(
         patch.mismatches(far, moved).item() + _NOISE_MISMATCH < _UNEXPLAINED * patch.mismatches(far, 0j).item()
     )

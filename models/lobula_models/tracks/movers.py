@@ -60,11 +60,8 @@ class _Group:
 
     def adjoins(self, other: "_Group") -> bool:
         """A plain vehicle changes only at its ends, which leaves a gap along the motion."""
-        own, theirs = self.outline, other.outline
-        offset, across = (theirs.centre - own.centre) / own.heading, max(own.height, theirs.height)
-        gap = abs(offset.real) - (own.width + theirs.width) / 2
-        in_line = gap < max(_LEAST_GAP_PX, _GAP_WIDTHS * across) and abs(offset.imag) < 1 + across / 2
-        return in_line and _alike(self.velocity, other.velocity)
+        gap_px = max(_LEAST_GAP_PX, _GAP_WIDTHS * max(self.outline.height, other.outline.height))
+        return self.outline.in_line(other.outline, gap_px, slack=1) and _alike(self.velocity, other.velocity)
 
 
 def _merged(parts: list[_Group]) -> list[_Group]:

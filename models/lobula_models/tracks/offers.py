@@ -15,7 +15,7 @@ from lobula_models.tracks.settings import TrackSettings
 _REMEMBERED_FRAMES = 256
 _SAME_VELOCITY_SHARE = 0.6
 _SLOW_SIZES_S = 0.5
-_HELD_MARGIN, _ONE_PLACE, _END_WIDTHS = 1.4, 0.8, 1.2
+_HELD_MARGIN, _ONE_PLACE, _END_WIDTHS = 1.4, 0.8, 1.1
 
 
 @dataclass(frozen=True)
@@ -31,26 +31,27 @@ class Offer:
 
     def is_on(self, course: Course, margin: float) -> bool:
         """Whether it is what a track follows, and not merely passing it."""
-        if not (course.pose.covers(self.pose.centre, margin) or self.pose.covers(course.pose.centre, margin)):
-            return False
+        near = course.pose.covers(self.pose.centre, margin) or self.pose.covers(course.pose.centre, margin)
+        return near and self._keeps_pace(course)
+
+    def is_held_by(self, course: Course) -> bool:
+        """Whether taking it would give a track a twin."""
+        own, theirs = self.pose, course.pose
+        # Two things in one place are one, although tilt can make their slow velocities differ.
+        one_place = own.covers(theirs.centre, _ONE_PLACE) and theirs.covers(own.centre, _ONE_PLACE)
+        # A plain vehicle changes only at its ends, so a mover may be the end that the track does not hold.
+        other_end = self.origin == "mover" and own.in_line(theirs, _END_WIDTHS * own.height)
+        return (
+            self.is_on(course, _HELD_MARGIN)
+            or (one_place and not course.unseen_s)
+            or (other_end and self._keeps_pace(course))
+        )
+
+    def _keeps_pace(self, course: Course) -> bool:
         if self.velocity_px_s is None:
             return True
         speed_px_s = max(abs(course.velocity_px_s), abs(self.velocity_px_s), _SLOW_SIZES_S * self.pose.size)
         return abs(course.velocity_px_s - self.velocity_px_s) < _SAME_VELOCITY_SHARE * speed_px_s
-
-    def is_held_by(self, course: Course) -> bool:
-        """Whether taking it would give a track a twin."""
-        pose, theirs = self.pose, course.pose
-        # Two things in one place are one, although tilt can make their slow velocities differ.
-        if (
-            not course.unseen_s
-            and pose.covers(theirs.centre, _ONE_PLACE)
-            and theirs.covers(pose.centre, _ONE_PLACE)
-        ):
-            return True
-        # A plain vehicle changes only at its ends, so a mover may be the end that the track does not hold.
-        lengthened = pose._replace(width=pose.width + _END_WIDTHS * pose.height * (self.origin == "mover"))
-        return replace(self, pose=lengthened).is_on(course, _HELD_MARGIN)
 
 
 class Offers:

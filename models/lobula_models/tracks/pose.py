@@ -47,6 +47,11 @@ class Pose(NamedTuple):
     def in_view(self, size: tuple[int, int]) -> bool:
         return -0.5 <= self.centre.real <= size[0] and -0.5 <= self.centre.imag <= size[1]
 
+    def in_line(self, other: "Pose", gap: float, slack: float = 0.0) -> bool:
+        """Whether the other lies on this one's first axis, with less than `gap` between their ends."""
+        offset, across = (other.centre - self.centre) / self.heading, max(self.height, other.height)
+        return abs(offset.real) - (self.width + other.width) / 2 < gap and abs(offset.imag) < slack + across / 2
+
     def covers(self, point: complex, margin: float = 1.0) -> bool:
         """Whether a point is in the box, enlarged `margin` times."""
         offset = 2 * (point - self.centre) / self.heading
