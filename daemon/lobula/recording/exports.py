@@ -157,18 +157,18 @@ def write_plots(recording: Recording, path: Path) -> None:
 
 
 def write_video(recording: Recording, path: Path) -> None:
-    timeline, frames = _timeline(recording), recording.frames()
-    first = list(itertools.islice(frames, _RATE_FRAMES))
-    if not first:
+    timeline, first = _timeline(recording), next(recording.frames(), None)
+    if first is None:
         raise InputError(f"{recording.path} holds messages but no frames; ask for a .png or .csv instead")
-    period_ns = float(np.median(np.diff([frame.t_ns for frame in first]))) if len(first) > 1 else 0
-    height, width = first[0].image.shape[:2]
+    times_ns = [frame.t_ns for frame in itertools.islice(recording.frames(), _RATE_FRAMES)]
+    period_ns = float(np.median(np.diff(times_ns))) if len(times_ns) > 1 else 0
+    height, width = first.image.shape[:2]
     codec = cv2.VideoWriter.fourcc(*("MJPG" if path.suffix.lower() == ".avi" else "mp4v"))
     writer = cv2.VideoWriter(
         str(path.absolute()), codec, round(1e9 / period_ns, 2) if period_ns else 30, (width, height)
     )
     if not writer.isOpened():
         raise InputError(f"cannot write the video {path}; check that its folder exists and may be written")
-    for frame in itertools.chain(first, frames):
+    for frame in recording.frames():
         writer.write(cv2.resize(annotated(frame.image, timeline.at(frame.index)), (width, height)))
     writer.release()
