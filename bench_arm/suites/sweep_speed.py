@@ -47,7 +47,7 @@ def flight(size: Size, colour: bool) -> list[U8]:
     tour = Tour(SEED)
     renderer = Renderer(tour.world, Camera(Lens.from_fov(size, 70)), Optics(0.002, noise=2.0), SEED)
     frames = [renderer.render(tour.pose, 0.9 + number / FPS) for number in range(RENDERED)]
-    frames = [cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) for frame in frames] if colour else frames
+    frames = [cv2.applyColorMap(frame, cv2.COLORMAP_PINK) for frame in frames] if colour else frames
     return frames + frames[-2:0:-1]
 
 
@@ -70,12 +70,14 @@ def _allocated_kib(step: Callable[[], object], count: int) -> float:
 def _api_row(size: Size, colour: bool) -> list[object]:
     frames, flow, aruco, stills = flight(size, colour), LucasKanade(size), ArucoPeer(), lobula.SymmetryFinder()
     default, everything = _stepper(frames), _stepper(frames, **VEHICLES, **{"tracks.movers": True})
+    mirrors = lobula.SymmetryFinder(lobula.load_config(settings={"symmetry.mirror": True}))
     grays = map(to_gray, itertools.cycle(frames))
     steps = {
         "peers": ((flow.step(gray), aruco.detect(gray)) for gray in grays).__next__,
         "default": default,
         "everything": everything,
         "still": map(stills.detect, itertools.cycle(frames)).__next__,
+        "mirror": map(mirrors.detect, itertools.cycle(frames)).__next__,
     }
     jobs = {name: lambda step=step: [step() for _ in range(8)] for name, step in steps.items()}
     times_ms = [time_ms / 8 for time_ms in side_by_side_ms(jobs, rounds=3).values()]
@@ -188,7 +190,7 @@ def run(data: Path | None) -> list[Table]:
         streams, wholes = list(_stream_rows(Path(folder))), list(_whole_rows(Path(folder)))
     methods = ["Lucas-Kanade and ArUco", "motion and symmetry", "four stages and movers", "`SymmetryFinder`"]
     return [
-        Table("Milliseconds a frame.", ["frames", *methods, "allocated, KiB"], api),
+        Table("Milliseconds a frame.", ["frames", *methods, "with mirrors", "allocated, KiB"], api),
         Table("Many frames.", ["command", "ms a frame", "floor, ms", "CPU s in all", "peak MiB"], streams),
         Table("From start to end.", ["command", "s", "CPU s", "peak MiB"], wholes),
     ]

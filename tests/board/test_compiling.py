@@ -26,9 +26,10 @@ def doubled(x):
 PARENT = """
 import sys
 from numba.core import event
-from lobula.compiling import compile_apart
+from lobula import compiling
 
-with event.install_recorder("numba:compile") as compiles, compile_apart():
+compiling.usable_cores = lambda: 3
+with event.install_recorder("numba:compile") as compiles, compiling.compile_apart():
     from lobula_kernels.mirror import fields
     from lobula_kernels.objects import svm
 assert svm.affine.signatures and fields.edge_field.signatures
