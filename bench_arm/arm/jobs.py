@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
+
 from bench_arm.peers import opencv_trackers
 from lobula.bench.flight import FOV_DEG, footage
 from lobula_kernels.arrays import U8
@@ -58,4 +60,8 @@ def stage_job(stage: str) -> Job:
 
 
 def peer_job(peer: str, job: Job) -> Job:
-    return replace(job, images=job.images[:_PEER_FRAMES], warm_up=1, peer=peer)
+    images = job.images[:_PEER_FRAMES]
+    if peer == "KCF":
+        # Its default features fail on grey pictures.
+        images = [cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) for image in images]
+    return replace(job, images=images, warm_up=1, peer=peer)
