@@ -185,7 +185,8 @@ def _step_fields(stage: str, frame: int, step: Any) -> Fields:
 
 
 def _anonymous_memory() -> int:
-    if sys.platform == "linux":
+    # Conda builds Python without it, even on Linux.
+    if hasattr(os, "memfd_create"):
         return os.memfd_create("lobula-recording")
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
