@@ -165,10 +165,8 @@ def test_a_sharp_shadow_does_not_drag_the_flow_of_defocused_ground():
         flow = flow_between(*(noisy(rng, light) for light in lights))
         if flow.quality:
             errors_px.append(math.dist(flow.flow_px, truth.flow_px))
-    assert len(errors_px) >= 15
-    # About one such frame in a hundred is still a pixel out, and which it is depends on OpenCV's rounding.
-    assert sorted(errors_px)[-2] < 1
-    assert max(errors_px) < 1.5
+    assert len(errors_px) >= 30
+    assert max(errors_px) < 0.8
 
 
 @pytest.mark.parametrize(("pitch_rad", "down_m"), [(0.9, 0.1), (0.9, -0.1), (0.0, 0.1)])
@@ -218,3 +216,10 @@ def test_a_steady_motion_is_not_carried_into_what_cannot_be_measured(case):
     steady = [noisy(rng, light) for light in views(rng, ground(3), ImageMotion((0.7, 0.2), 0, 1), count=10)]
     made = UNMEASURABLE[case](rng, [ground(1), ground(2)])
     assert [flow.quality for flow in flows([*steady, made.before, made.after])[-2:]] == [0, 0]
+
+
+def test_a_cut_between_boards_at_different_angles_gives_no_flow():
+    rng, side = np.random.default_rng(0), np.where(np.arange(900) % 37 < 18.5, 1, -1)
+    board = cv2.GaussianBlur((128 + 80 * np.outer(side, side)).astype(np.float32), (0, 0), 0.8)
+    cuts = (noisy(rng, views(rng, board, ImageMotion((0, 0), 0, 1))[0]) for _ in range(80))
+    assert not any(flow.quality for flow in flows(cuts))

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from itertools import groupby
 
+import cv2
 import numpy as np
 import pytest
 
@@ -189,3 +190,37 @@ def test_a_frozen_camera_is_unknown_to_both_methods():
     pictures = [scene.picture(index) for index in range(8)]
     results = fly((pictures[min(index, 7)], index * PERIOD_NS) for index in range(22))
     assert {(r.reason, r.label, r.energy.label) for r in results[8:]} == {("frozen", "unknown", "unknown")}
+
+
+@pytest.mark.parametrize("size", [SIZE, (640, 480)])
+@pytest.mark.parametrize("levels", [(1.5, 0, 0), (3, 0, 0), (8, 0, 0), (2, 2, 0), (1, 1, 1)])
+def test_a_sensors_pattern_of_pixels_columns_and_rows_is_not_still(size, levels):
+    """The ground fades away during a hover, as in fog."""
+    rng, shapes = np.random.default_rng(0), (size[::-1], size[0], (size[1], 1))
+    pattern = 120 + sum(rng.normal(0, level, shape) for level, shape in zip(levels, shapes, strict=True))
+    view = views(rng, ground(), ImageMotion((0, 0), 0, 1), size)[0] - 128
+    results = fly((noisy(rng, pattern + view * (index < 8)), index * PERIOD_NS) for index in range(20))
+    assert results[7].label == "still"
+    assert {(result.label, result.quality) for result in results[9:]} == {("unknown", 0)}
+    assert results[-1].energy.label == "unknown"
+
+
+def held_in_place(pictures):
+    """As a video encoder does: a block that would change little is copied from the last frame."""
+    last = None
+    for picture in pictures:
+        if last is not None:
+            change = cv2.resize(cv2.absdiff(picture, last), (20, 15), interpolation=cv2.INTER_AREA)
+            picture = np.where(np.kron(change < 3, np.ones((16, 16), bool)), last, picture)
+        yield (last := picture)
+
+
+@pytest.mark.parametrize(("gain", "speed_px", "labels"), [(0.2, 1, {"unknown", "forward"}), (1, 0, {"still"})])
+def test_blocks_that_an_encoder_copies_show_rest_only_where_the_ground_is_bold(gain, speed_px, labels):
+    rng = np.random.default_rng(0)
+    lights = views(rng, ground(), ImageMotion((0, speed_px), 0, 1), count=12)
+    pictures = [noisy(rng, 100 + gain * (light - 128), 0.5) for light in lights]
+    for index, picture in enumerate(pictures):
+        picture[:16, :16] = 20 * index  # A clock in the corner, or the frames would count as frozen.
+    results = fly((picture, index * PERIOD_NS) for index, picture in enumerate(held_in_place(pictures)))
+    assert {result.label for result in results[1:]} <= labels

@@ -10,7 +10,7 @@ from lobula_kernels.lanes import WIDTH, spread, store
 from lobula_kernels.motion.comparison import compare
 from lobula_kernels.motion.fit import improve, support
 from lobula_kernels.motion.least_squares import MATRIX, REAL, STEP, VECTOR, VIEWS, appraise, variance
-from lobula_kernels.motion.patches import MAX_ROWS, PATCHES, cut
+from lobula_kernels.motion.patches import MAX_ROWS, PATCHES, contrast, cut
 from lobula_kernels.motion.projection import placement
 
 LEVEL_FIELDS = ("index", "start", "height", "width", "rows", "first patch", "end of the patches")
@@ -20,6 +20,9 @@ _GUESS, _FIT = (0.6, 0.2, 4), (0.3, 0.12, 3)
 _HOPELESS = 0.1
 # Slanted patches index the picture with float32.
 _EXACT_INDICES = 2**24
+Fitted = tuple[float, float, float, float, float, complex, complex]
+"""The least support on any level; the last level's aperture, and its standard error of the shift in source
+pixels; the first and the last level's contrast; where the centre goes, and its steps right and down as one."""
 _PYRAMID = (types.uint8[:, ::1], VECTOR)
 
 
@@ -36,7 +39,7 @@ def _check(gray: U8, flat: F32, levels: I64, count: int, matches: F32) -> None:
 
 
 @kernel(
-    types.Tuple((REAL, REAL, REAL, types.complex128, types.complex128))(
+    types.Tuple((REAL, REAL, REAL, REAL, REAL, types.complex128, types.complex128))(
         *_PYRAMID,
         *_PYRAMID,
         PATCHES,
@@ -64,11 +67,9 @@ def align(
     is_cut: bool,
     rough: int,
     tilt_px: float,
-) -> tuple[float, float, float, complex, complex]:
+) -> Fitted:
     """Improve `warp` on each row of `levels` in turn, the first `rough` of them roughly; -1 only compares.
 
-    Gives the least support on any level; the last level's aperture, and its standard error of the shift in
-    source pixels; and where the centre goes, with what becomes of its steps right and down taken together.
     `matches` gets the last level's correlations. Levels with short patches are for guesses, and get more slack.
     """
     _check(gray_before, flat_before, levels, all_patches.size, matches)
@@ -76,7 +77,8 @@ def align(
     if warp.shape != (3, 3):
         raise ValueError("a warp is three by three")
     view = views[0]
-    least, agreed, aperture, error_px = 1.0, 0.0, 0.0, math.inf
+    least, error_px = 1.0, math.inf
+    agreed = aperture = first_contrast = last_contrast = 0.0
     for depth in range(levels.shape[0]):
         index, start, height, width, rows, first, end = levels[depth]
         patches, focal_px = all_patches[first:end], view.lens[0] / (1 << index)
@@ -97,6 +99,8 @@ def align(
             if moved_px < settled_px or agreed < _HOPELESS:
                 break
             slack_px = min(moved_px, slack_px)
-        least = min(least, agreed)
+        least, last_contrast = min(least, agreed), contrast(patches, rows)
+        first_contrast = first_contrast if depth else last_contrast
     x, y, right_x, right_y, below_x, below_y = placement(view.centre_rays, warp, view.lens, table)
-    return least, aperture, error_px, complex(x, y), complex(right_x + below_y, right_y - below_x)
+    steps = complex(right_x + below_y, right_y - below_x)
+    return least, aperture, error_px, first_contrast, last_contrast, complex(x, y), steps

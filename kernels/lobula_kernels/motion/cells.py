@@ -21,6 +21,8 @@ _STRIPES, _RIDGE = 0.66, 1.03
 _KNEE = 0.02
 # Grey levels squared a pixel. Sensor noise lies between the two, and shows no more rest on a coarser level.
 _BLANK, _FAINT = 0.005, 0.3
+# Noise that is fixed in the sensor shows rest, but at most this share of its energy is left on the top level.
+_NOISE_LEFT = 0.3
 _ROOT_HALF = 0.5**0.5
 
 
@@ -82,14 +84,13 @@ def vector_of(cells: F32, level: int, cell: int, ratings: F32, min_dispersion: f
 @inline
 def scene_of(cells: F32, level: int, cell: int, quiet: float) -> int:
     """A cell is static under an opponent share of `quiet`."""
-    summed = cells[0, cell, ENERGIES]
-    if summed < _BLANK or (
-        summed < _FAINT and _shares(cells, cells.shape[0] - 1, cell)[2] < 1.5 * _REST_OF_NOISE
-    ):
+    summed, top = cells[0, cell, ENERGIES], cells.shape[0] - 1
+    fades = cells[top, cell, ENERGIES] < _NOISE_LEFT * summed
+    if summed < _BLANK or (summed < _FAINT and (fades or _shares(cells, top, cell)[2] < 1.5 * _REST_OF_NOISE)):
         return UNSTRUCTURED
     opponent, _, rest, flicker = _shares(cells, level, cell)
     # Noise on bland ground takes from rest as motion does, but less so one level up.
-    calm = rest > 0.6 or _shares(cells, min(level + 1, cells.shape[0] - 1), cell)[2] > 0.67
+    calm = rest > 0.6 or _shares(cells, min(level + 1, top), cell)[2] > 0.67
     if calm and _length(opponent) * 2**level < quiet:
         return STATIC
     if calm or _length(opponent) > 0.55 * _OPPONENT_OF_TRAVEL * np.sqrt(_REST_OF_STILL - rest):

@@ -78,7 +78,7 @@ def _weigh(frames: tuple[F32, ...], field: Field, taps: F32) -> float:
 def _pool(frames: tuple[F32, ...], field: Field, level: int, turn: int, scratch: F32, sums: F32) -> None:
     """Average one level's energies over each cell. Which rows stand for a cell moves on with `turn`."""
     start, height, width, step = field.levels[level]
-    ready, row, line = np.int64(0), turn % step, sums.shape[1]
+    ready, row, line = 0, turn % step, sums.shape[1]
     for band in range(ROWS):
         for channel in range(CHANNELS):
             for col in range(0, width + WIDTH, WIDTH):

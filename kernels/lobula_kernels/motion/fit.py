@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from numba import types
 
 from lobula_kernels.arrays import F32, Array
-from lobula_kernels.jit import inline, kernel
+from lobula_kernels.jit import inline
 from lobula_kernels.lanes import WIDTH, Lanes, load, spread, total
 from lobula_kernels.motion.least_squares import (
     FLOOR_PX,
@@ -14,7 +13,6 @@ from lobula_kernels.motion.least_squares import (
     NOISE_IN_SLOPES,
     ONE,
     OUTLIER_VARIANCES,
-    REAL,
     SIDE,
     STEP,
     TWO,
@@ -25,13 +23,11 @@ from lobula_kernels.motion.least_squares import (
     solve,
     weakest,
 )
-from lobula_kernels.motion.patches import PARAMETERS, PATCHES, f32
+from lobula_kernels.motion.patches import PARAMETERS, f32
 
 # Usual sizes, as shares of the shift: of any departure from a similarity, and of the perspective of a tilt.
 _BEND_PER_SHIFT, _TILT_PER_SHIFT = 0.03, 0.5
 _GIVE = 0.2
-# A variance that keeps any one patch from speaking for a group.
-_ALIKE = f32(0.05**2)
 # The mean square of what each parameter does to a pixel, for a usual field of view.
 _REACH = np.array([1, 1, 0.15, 0.15, 0.15, 0.15, 0.02, 0.02], np.float32)
 
@@ -152,21 +148,3 @@ def improve(
         step = solve(work)
     _compose(warp, work, focal_px)
     return math.sqrt(total(step * step * load(_REACH, 0)))
-
-
-@kernel(types.UniTuple(REAL, 2)(PATCHES, types.boolean[::1]))
-def dissent(patches: Array, chosen: Array) -> tuple[float, float]:
-    """How far the chosen of the appraised patches would go on by themselves, and the standard error of that."""
-    if chosen.size < patches.size:
-        raise ValueError("the buffers do not fit the patches")
-    sum_xx = sum_yy = f32(1e-3)
-    sum_xy = pull_x = pull_y = ZERO
-    for index, patch in enumerate(patches):
-        if chosen[index] and patch.seen:
-            xx, xy, yy = inverse(patch.doubt_xx + _ALIKE, patch.doubt_xy, patch.doubt_yy + _ALIKE)
-            xx, xy, yy = patch.trust * xx, patch.trust * xy, patch.trust * yy
-            sum_xx, sum_xy, sum_yy = sum_xx + xx, sum_xy + xy, sum_yy + yy
-            pull_x += xx * patch.shift_x + xy * patch.shift_y
-            pull_y += xy * patch.shift_x + yy * patch.shift_y
-    xx, xy, yy = inverse(sum_xx, sum_xy, sum_yy)
-    return math.hypot(xx * pull_x + xy * pull_y, xy * pull_x + yy * pull_y), math.sqrt(xx + yy)

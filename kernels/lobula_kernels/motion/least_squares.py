@@ -124,7 +124,7 @@ def appraise(patches: Array, rows: int) -> float:
         explained = xx * pull_x * pull_x + TWO * xy * pull_x * pull_y + yy * pull_y * pull_y
         patch.unexplained = max(TWO * patch.vv * (ONE - patch.match) - explained, f32(1e-3) * patch.vv)
         best_match = ONE - patch.unexplained / (TWO * patch.vv)
-        patch.trust = min(max(best_match / FULL_VOTE_MATCH - f32(0.25), ZERO), ONE)
+        patch.trust = min(max(best_match / FULL_VOTE_MATCH - f32(0.25), ZERO), f32(not patch.ignored))
         # Noise passes for slope, and would shorten every step.
         least = f32(weakest(patch.xx, patch.xy, patch.yy))
         ridge -= min(NOISE_IN_SLOPES * patch.unexplained, f32(0.6) * least)

@@ -22,6 +22,7 @@ PATCH = np.dtype(
         ("top", "i8"),
         ("rays", "f4", (3, 3)),  # Through the middle, and one pixel right of and below it.
         ("basis", "f4", (2, PARAMETERS)),  # Pixels moved in x and y by each parameter.
+        ("ignored", "?"),  # By the fit, for as long as the caller says so.
         # Set by `cut`: values and gradients, less their shading, and the sums of their products.
         *[(name, "f4", (MAX_ROWS * WIDTH,)) for name in ("value", "slope_x", "slope_y")],
         *[(name, "f4") for name in ("vv", "vx", "vy", "xx", "xy", "yy")],
@@ -156,3 +157,12 @@ def cut(picture: Picture, patches: Array, rows: int) -> None:
             _remove_shading(values, rows)
         _sum_products(patch, rows)
         patch.offset_x = patch.offset_y = 0
+
+
+@inline
+def contrast(patches: Array, rows: int) -> float:
+    """Of a usual patch, in grey levels. Roots are averaged, so that a few bold ones count for little."""
+    roots = f32(0)
+    for patch in patches:
+        roots += np.sqrt(np.sqrt(patch.vv))
+    return float((roots / patches.size) ** 2 / np.sqrt(rows * WIDTH))

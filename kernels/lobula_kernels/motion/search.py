@@ -7,6 +7,8 @@ from lobula_kernels.jit import helper, kernel
 from lobula_kernels.peaks import vertex
 
 BORDER = 2
+# Of a block's 64 pixels, deblocking changes about this many, and noise of half a grey level twice as many.
+_COPY_CHANGES = 14
 
 
 @kernel("f8(f4[:, ::1], f4[:, ::1], f4[:, ::1])")
@@ -112,3 +114,20 @@ def identical(before: U8, after: U8) -> bool:
         if differences:
             return False
     return True
+
+
+@kernel("f8(u1[:, ::1], u1[:, ::1])")
+def copied_share(before: U8, after: U8) -> float:
+    """The share of a sample of 8x8 blocks that have hardly a pixel changed, yet are neither black nor white."""
+    height, width = before.shape
+    if after.shape != before.shape:
+        raise ValueError("the pictures must share one shape")
+    copied, count = 0, 0
+    for top in range(0, height - 7, 8 * (height // 128 + 1)):
+        for left in range(0, width - 7, 8 * (width // 128 + 1)):
+            changed = 0
+            for at in range(64):
+                changed += before[top + at // 8, left + at % 8] != after[top + at // 8, left + at % 8]
+            copied += changed <= _COPY_CHANGES and 0 < before[top, left] < 255
+            count += 1
+    return copied / max(count, 1)

@@ -149,9 +149,9 @@ def _choose_twin(work: F32) -> tuple[float, float, float]:
 def rotation(patches: Array, warp: F32, focal_px: float, views: Array) -> tuple[float, ...]:
     """The camera's rotation about its x, y and z, then the three standard errors, all in radians.
 
-    These are Franz and Krapp's wide-field filters (Elliott 2017, appendix B) on patches that were compared
-    before the last step to `warp`, which the view's `work` holds. On less than a full sphere the filters overlap, so
-    they are solved together with those for travel.
+    These are Franz and Krapp's wide-field filters (Elliott 2017, appendix B). On less than a full sphere they
+    overlap, so they are solved together with those for travel. The patches were compared before the last step
+    to `warp`, which the view's `work` holds.
     """
     if warp.shape != (3, 3):
         raise ValueError("a warp is three by three")

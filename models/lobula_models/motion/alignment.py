@@ -1,15 +1,15 @@
 """Following one guess at the motion down the pyramid, to a sub-pixel fit and the evidence for it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lobula_kernels import pyramid
 from lobula_kernels.arrays import C64, F32, I64, U8, Array
 from lobula_kernels.lanes import WIDTH
-from lobula_kernels.motion import fit, patches, wide_field
-from lobula_kernels.motion.align import align
+from lobula_kernels.motion import patches, wide_field
+from lobula_kernels.motion.align import Fitted, align
 from lobula_models.camera import Lens
 from lobula_models.errors import InputError
 from lobula_models.frame import Frame
@@ -20,12 +20,13 @@ MIN_SUPPORT = 0.42
 
 _LEVELS = 4
 _COARSE_PATCHES, _FINE_PATCHES, _MIN_PATCHES = 64, 48, 8
-_FIXED_PATCHES = 4
 _MIN_COARSE_SUPPORT = 0.25
 # In a level's own pixels. Travel can cancel a tilt's shift and leave only its perspective.
 _HIDDEN_TILT_PX = 4.0
 _FLAT_ERROR_WIDTHS, _POOR_ERROR_WIDTHS = 0.04 / 320, 0.13 / 320
 _COMPARE_ONLY = -1
+# A correlation just out of reach, so that ratios of what patches lack of it stay finite.
+_EXACT = 1.002
 _NO_MOTION = np.eye(3, dtype=np.float32)
 
 
@@ -45,6 +46,9 @@ class Match:
     """Texture in the weakest direction over noise; about 1 or less for stripes."""
     error_px: float = math.inf
     depth: int = 0
+    contrast: float = 0.0
+    """In grey levels, at that depth."""
+    coarse_contrast: float = 0.0
 
     def leads(self, other: "Match") -> F32:
         """For each patch that both saw, how much better this explains it, from -1 to 1."""
@@ -100,8 +104,8 @@ class Aligner:
         if periods > 1:
             match.warp = np.linalg.matrix_power(match.warp, periods)
         level = self._carried = self._levels[match.depth]
-        match.support, match.aperture, match.error_px, place, steps = align(
-            *self._arguments, level.guided, match.warp, self._unwanted, False, 1, 0.0
+        match.support, match.aperture, match.error_px, match.coarse_contrast, match.contrast, place, steps = (
+            align(*self._arguments, level.guided, match.warp, self._unwanted, False, 1, 0.0)
         )
         match.shift_px, match.factor = place - self._projection.centre, steps / self._rest_steps
 
@@ -114,7 +118,14 @@ class Aligner:
             (cos, -sin, shift_px.real / lens.fx, sin, cos, shift_px.imag / lens.fy, 0, 0, 1), np.float32
         )
         match = self._fit(0, warp.reshape(3, 3), self._unseen.copy(), rough=True)
-        return Match(match.warp, match.matches, match.shift_px, match.factor, coarse_support=match.support)
+        return replace(
+            match,
+            coarse_support=match.support,
+            coarse_contrast=match.contrast,
+            support=0.0,
+            aperture=0.0,
+            error_px=math.inf,
+        )
 
     def finish(self, start: Match) -> Match:
         """Go on down the pyramid for as long as that makes the fit better."""
@@ -126,7 +137,7 @@ class Aligner:
             loose = self._descend(Match(match.warp, self._unseen.copy()), rough=False, tilt_px=_HIDDEN_TILT_PX)
             if loose.error_px < 0.4 * match.error_px:
                 match = loose
-        match.coarse_support = start.coarse_support
+        match.coarse_support, match.coarse_contrast = start.coarse_support, start.coarse_contrast
         return match
 
     def _descend(self, match: Match, rough: bool, tilt_px: float = 0.0) -> Match:
@@ -142,26 +153,31 @@ class Aligner:
         return match
 
     def beside(self, match: Match, offset_px: complex) -> Match:
-        """`match` with a further shift, fitted on its finest level, since coarser ones may alias."""
+        """`match` and then a shift, fitted on its finest level, since coarser ones may alias."""
         lens, warp = self._projection.source, match.warp.copy()
-        warp[:, 2] += warp[:, :2] @ (offset_px.real / lens.fx, offset_px.imag / lens.fy)
+        warp[:2] += np.outer((offset_px.real / lens.fx, offset_px.imag / lens.fy), warp[2])
         return self._fit(match.depth, warp, self._unseen.copy(), rough=False)
 
-    def dissent(self, match: Match) -> tuple[float, float]:
-        """How far from `match` the half of the view that changed most may be, in pixels with a standard error.
-
-        Nothing fixed in the picture is in that half, so it speaks for the ground alone. Also gives the
-        correlation that the few patches which changed least have without any motion.
-        """
+    def stillness(self) -> F32:
+        """Each patch's correlation without any motion, on the level of `refit`."""
         level = self._levels[1]
         self._align(level, _NO_MOTION, self._unwanted, _COMPARE_ONLY)
-        unchanged = level.patches["match"].copy()
-        self._align(level, match.warp, self._unwanted, _COMPARE_ONLY)
-        seen = np.sort(unchanged[level.patches["seen"]])
-        if seen.size < _FIXED_PATCHES:
-            return math.inf, 1.0
-        shift_px, error_px = fit.dissent(level.patches, unchanged <= seen[(seen.size - 1) // 2])
-        return (shift_px + error_px) * 2**level.index, float(seen[-_FIXED_PATCHES])
+        return np.array(level.patches["match"])
+
+    def refit(self, match: Match, stillness: F32, at_rest: bool) -> Match:
+        """`match` fitted to the half of the view that gains most from it, or if `at_rest` that changed most.
+
+        Nothing fixed is in that half. The level is coarse, so a sharp shadow stands out less from a blur.
+        """
+        level, changes = self._levels[1], _EXACT - stillness
+        gains = changes
+        if not at_rest:
+            self._align(level, match.warp, self._unwanted, _COMPARE_ONLY)
+            gains = changes / (_EXACT - level.patches["match"])
+        level.patches["ignored"] = gains < np.sort(gains)[gains.size // 2]
+        ground = self._fit(1, match.warp.copy(), self._unseen.copy(), rough=True)
+        level.patches["ignored"] = False
+        return ground
 
     def rotation(self, match: Match) -> tuple[float, ...]:
         """The camera's rotation about its x, y and z, then their standard errors, in radians."""
@@ -178,15 +194,13 @@ class Aligner:
 
     def _fit(self, depth: int, warp: F32, matches: F32, rough: bool, tilt_px: float = 0.0) -> Match:
         """Improve `warp` on one level."""
-        support, aperture, error_px, place, steps = self._align(
+        support, aperture, error_px, _, contrast, place, steps = self._align(
             self._levels[depth], warp, matches[depth], int(rough), tilt_px
         )
         shift_px, factor = place - self._projection.centre, steps / self._rest_steps
-        return Match(warp, matches, shift_px, factor, 0.0, support, aperture, error_px, depth)
+        return Match(warp, matches, shift_px, factor, 0.0, support, aperture, error_px, depth, contrast)
 
-    def _align(
-        self, level: _Level, warp: F32, matches: F32, rough: int, tilt_px: float = 0.0
-    ) -> tuple[float, float, float, complex, complex]:
+    def _align(self, level: _Level, warp: F32, matches: F32, rough: int, tilt_px: float = 0.0) -> Fitted:
         is_cut, self._carried = level.index in self._cut, None
         self._cut.append(level.index)
         return align(*self._arguments, level.alone, warp, matches, is_cut, rough, tilt_px)

@@ -18,7 +18,7 @@ _TURN_GUESSES, _FAINT_GUESSES, _MAX_GUESSES = 3, 3, 8
 # Support that ends the search. The vehicle's own shadow and legs can lend much to no motion at all.
 _ENOUGH, _ENOUGH_AT_REST = 0.6, 0.85
 # These are in pixels of a picture 320 wide.
-AT_REST_PX = 0.5
+_AT_REST_PX = 0.5
 _DOUBTFUL_PX = 0.09
 
 Motion = tuple[complex, complex]
@@ -40,7 +40,7 @@ class Yardstick:
         return (abs(match.shift_px - shift_px) + turned_px) / self.unit_px
 
     def at_rest(self, match: Match) -> bool:
-        return self.apart(match) < AT_REST_PX
+        return self.apart(match) < _AT_REST_PX
 
     def is_loose(self, match: Match) -> bool:
         return match.error_px > _DOUBTFUL_PX * self.unit_px

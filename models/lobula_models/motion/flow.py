@@ -13,6 +13,7 @@ from lobula_models.motion.alignment import Aligner, Match
 from lobula_models.motion.candidates import Candidates, Motion, Yardstick
 from lobula_models.motion.geometry import clear_share, coarse_level
 from lobula_models.motion.objections import Objections
+from lobula_models.motion.rivals import Rivals
 from lobula_models.motion.search import CoarseSearch
 
 # Without a lens the fit needs only some focal length, to keep its parameters of like size.
@@ -55,7 +56,8 @@ class TwoFrameFlow:
         self._search = CoarseSearch(clear_share(mask, size, coarse))
         self._aligner = Aligner(lens or Lens.from_fov(size, _NOMINAL_FOV_DEG), mask)
         self._candidates = Candidates(size, self._search, self._aligner)
-        self._objections = Objections(size, self._aligner, self._candidates)
+        self._rivals = Rivals(size, self._aligner, self._candidates)
+        self._objections = Objections(size, self._aligner, self._rivals)
         self._frames: tuple[Frame, ...] = ()
         self._searched = False
         """Whether the search holds the last frame."""
@@ -66,7 +68,7 @@ class TwoFrameFlow:
 
     def allow_slips(self) -> None:
         """Save time where a slip by one repeat of a fine pattern does no harm."""
-        self._objections.checks_repeats = False
+        self._rivals.checks_repeats = False
 
     def step(self, frame: Frame) -> Flow:
         if frame.size != self._size:
@@ -107,7 +109,8 @@ class TwoFrameFlow:
             return False
         shift_px, factor = best.shift_px * periods, best.factor**periods
         self._aligner.carry(best, periods)
-        if not self._objections.is_plain(best) or self._measure.apart(best, shift_px, factor) > _SURPRISE_PX:
+        surprise = self._measure.apart(best, shift_px, factor)
+        if not (surprise < _SURPRISE_PX and self._objections.is_plain(best, self._frames)):
             self._trusted = False
             return False
         self._frames_to_carry -= 1
@@ -123,14 +126,15 @@ class TwoFrameFlow:
         expected = (last[0] * periods, last[1] ** periods) if last and periods <= _MAX_PERIODS else None
         best = self._best = self._candidates.best(expected)
         if best is None:
-            self._objections.lose_track()
+            self._rivals.lose_track()
             self._trusted, self._frames_to_carry = False, 0
             return "blank" if self._blank else "no_match"
         change = self._measure.apart(best, *expected) if expected and self._trusted else math.inf
-        reason = self._objections.against(best, frame, steady=change < 1)
+        self._best, reason = self._objections.judge(best, self._frames, steady=change < 1)
         self._trusted = reason is None
-        unrivalled = self._trusted and len(self._candidates.found) == 1 and self._objections.is_plain(best)
-        self._frames_to_carry = _CARRIED_FRAMES if unrivalled and change < _SURPRISE_PX else 0
+        agreed = self._trusted and change < _SURPRISE_PX and len(self._candidates.found) == 1
+        plain = agreed and self._objections.is_plain(best, self._frames)
+        self._frames_to_carry = _CARRIED_FRAMES if plain else 0
         return reason
 
     def _give_to_search(self, frame: Frame) -> None:

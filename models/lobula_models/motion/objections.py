@@ -1,130 +1,102 @@
 """The reasons not to believe the best match."""
 
 import cmath
-from collections.abc import Iterator
 
 import numpy as np
 
+from lobula_kernels.motion.search import copied_share
 from lobula_models.frame import Frame, Size
 from lobula_models.motion.alignment import Aligner, Match
-from lobula_models.motion.candidates import AT_REST_PX, Candidates, Yardstick
-from lobula_models.motion.geometry import coarse_level
-from lobula_models.motion.search import MAX_LOG_SCALE, MAX_SHIFT_SHARE, MAX_TURN_RAD, CoarseSearch
+from lobula_models.motion.candidates import Yardstick
+from lobula_models.motion.rivals import CLEAR_APERTURE, MIN_APERTURE, Rivals
+from lobula_models.motion.search import MAX_LOG_SCALE, MAX_SHIFT_SHARE, MAX_TURN_RAD
 
-_MIN_SUPPORT_AT_REST = 0.65
-# The lead a match needs over a rival, and where something other than the ground's motion may favour it.
-_MIN_LEAD, _CLEAR_LEAD = 0.15, 0.5
-# A rival's support over the best match's.
-_SHADED_REPEAT, _NEAR_REPEAT, _FULL_REPEAT = 0.6, 0.8, 0.95
-# Frames between looks for a fine pattern, while nothing hints at one.
-_CHECK_EVERY = 8
-_MIN_APERTURE = 1.3
+# Support that is more than a mover can lend, and than the vehicle's own shadow and legs can.
+_SCANT_SUPPORT, _FAIR_SUPPORT = 0.45, 0.65
 # These are in pixels of a picture 320 wide.
-_MAX_ERROR_PX = 0.25
-_NEAR_REST_PX = 3.0
-# The more exactly part of the view stays put, as a correlation, the less the ground may differ from the fit.
-_DRAGS = ((0.9, 0.75), (0.995, 0.45))
-_SHADOW_MATCH, _MIN_SUPPORT_IN_SHADOW = 0.98, 0.9
+_MAX_ERROR_PX, _FAIR_ERROR_PX, _HELD_ERROR_PX = 0.33, 0.25, 0.06
+_FAKED_PX, _MAX_DRAG_PX, _HELD_PX = 0.3, 0.75, 1.0
+# Something may be fixed in the picture if this many patches correlate this well without any motion.
+_FIXED_PATCHES, _FIXED_MATCH = 4, 0.9
+# Grey levels: what a sensor's rows and columns leave on the coarsest level, and what an encoder may hold still.
+_SENSOR_CONTRAST, _CODEC_CONTRAST = 0.5, 2.5
+# White noise keeps a little less than this of its contrast from one level to the next, and ground more.
+_WHITE_DECAY = 0.45
+_COPIED_SHARE = 0.02
 
 
 class Objections:
-    """Judges the matches that `candidates` last found."""
+    """Judges the matches of `aligner`, which holds the two `frames`."""
 
-    def __init__(self, size: Size, aligner: Aligner, candidates: Candidates) -> None:
-        self._aligner, self._candidates, self._measure = aligner, candidates, Yardstick(size)
-        self._coarse, self._reach_px = coarse_level(size), MAX_SHIFT_SHARE * max(size)
-        self._crop = size[1] >> self._coarse, size[0] >> self._coarse
-        self._close_up = CoarseSearch(np.ones(self._crop, np.float32))
-        self._repeats, self._check_from = False, 0
-        self.checks_repeats = True
+    def __init__(self, size: Size, aligner: Aligner, rivals: Rivals) -> None:
+        self._aligner, self._rivals, self._measure = aligner, rivals, Yardstick(size)
+        self._reach_px = MAX_SHIFT_SHARE * max(size)
 
-    def lose_track(self) -> None:
-        """The next match may be of other ground."""
-        self._check_from = 0
-
-    def is_plain(self, match: Match) -> bool:
+    def is_plain(self, match: Match, frames: tuple[Frame, ...]) -> bool:
         """Whether a match is so good that, if it carries on from a trusted one, it needs no judging."""
-        clear = self._measure.is_enough(match) and match.aperture > 2 * _MIN_APERTURE
-        return clear and not self._measure.is_loose(match) and not self._is_beyond_range(match)
+        if not (self._measure.is_enough(match) and match.aperture > CLEAR_APERTURE):
+            return False
+        return not (
+            self._may_be_dragged(match) or self._is_beyond_range(match) or self._may_be_faked(match, frames)
+        )
 
-    def against(self, best: Match, frame: Frame, steady: bool) -> str | None:
-        """A `steady` match carries on from a trusted one."""
+    def judge(self, best: Match, frames: tuple[Frame, ...], steady: bool) -> tuple[Match, str | None]:
+        """The match to report, and any reason against it. A `steady` match carries on from a trusted one."""
         if self._is_beyond_range(best):
-            return "out_of_range"
-        contested = (self._contested(best, rival) for rival in self._rivals(best, frame, steady))
-        if best.aperture < _MIN_APERTURE or any(contested) or self._on_lattice(best):
-            return "ambiguous"
-        if best.error_px > _MAX_ERROR_PX * self._measure.unit_px:
-            return "weak_texture"
-        if best.support < _MIN_SUPPORT_AT_REST and self._measure.at_rest(best):
-            return "fixed_pattern"
-        return self._drag(best) if self._measure.is_loose(best) else None
+            return best, "out_of_range"
+        if max(best.support, best.coarse_support) < _SCANT_SUPPORT:
+            return best, "no_match"
+        if self._may_be_faked(best, frames):
+            return best, "fixed_pattern"
+        if best.aperture < MIN_APERTURE or self._rivals.contest(best, frames[-1], steady):
+            return best, "ambiguous"
+        measure = self._measure
+        unmoved = measure.is_loose(best) and abs(best.shift_px) < _HELD_PX * measure.unit_px
+        if best.support < _FAIR_SUPPORT and (unmoved or measure.at_rest(best)):
+            return best, "fixed_pattern"
+        best, reason = self._without_shadow(best) if self._may_be_dragged(best) else (best, None)
+        return best, reason or ("weak_texture" if self._is_weak(best, frames) else None)
 
     def _is_beyond_range(self, match: Match) -> bool:
         spiral, reach_px = cmath.log(match.factor) / 1.1, 1.1 * self._reach_px
         within = abs(match.shift_px.real) <= reach_px and abs(match.shift_px.imag) <= reach_px
         return not (within and abs(spiral.real) <= MAX_LOG_SCALE and abs(spiral.imag) <= MAX_TURN_RAD)
 
-    def _contested(self, best: Match, rival: Match) -> bool:
-        """A fine pattern that the large shapes contradict may be the sensor's, not the ground's."""
-        # Of a pattern's repeats, the vehicle's own shadow favours the one nearest to no motion.
-        favoured = self._measure.is_loose(best) and self._measure.apart(best) < _NEAR_REST_PX
-        least = _CLEAR_LEAD if favoured and rival.support > _SHADED_REPEAT * best.support else _MIN_LEAD
-        return self._measure.lead(best, rival) < least or rival.coarse_support > best.coarse_support + 0.2
+    def _is_weak(self, match: Match, frames: tuple[Frame, ...]) -> bool:
+        """An error that is only just small enough must be due to noise, not to a poor fit or an encoder."""
+        error = match.error_px / self._measure.unit_px
+        if error <= _FAIR_ERROR_PX:
+            return False
+        return error > _MAX_ERROR_PX or match.support < _FAIR_SUPPORT or _has_copies(frames)
 
-    def _on_lattice(self, best: Match) -> bool:
-        """Tiles that nearly repeat offer more motions than were tried, so the best of those proves little."""
-        repeats = [
-            m
-            for m in self._candidates.found
-            if m is not best
-            and min(m.support, m.coarse_support) > _FULL_REPEAT
-            and m.aperture > 2 * _MIN_APERTURE
-        ]
-        return len(repeats) > 1 and min(self._measure.lead(best, m) for m in repeats) < _CLEAR_LEAD
+    def _may_be_faked(self, match: Match, frames: tuple[Frame, ...]) -> bool:
+        """Rest may be that of the sensor's own pattern, or of blocks that a video encoder has left in place."""
+        if self._measure.apart(match) > _FAKED_PX:
+            return False
+        if match.coarse_contrast < max(_SENSOR_CONTRAST, match.contrast * _WHITE_DECAY**match.depth):
+            return True
+        return match.contrast < _CODEC_CONTRAST and _has_copies(frames)
 
-    def _drag(self, best: Match) -> str | None:
-        """A shadow's sharp edges can outweigh blurred ground. The fit is then loose, and the ground objects."""
-        dissent_px, fixed = self._aligner.dissent(best)
-        held = self._measure.apart(best) < 2 * AT_REST_PX
-        if held and fixed > _SHADOW_MATCH and best.support < _MIN_SUPPORT_IN_SHADOW:
-            return "fixed_pattern"
-        if any(fixed > least and dissent_px > most * self._measure.unit_px for least, most in _DRAGS):
-            return "fixed_pattern" if self._measure.at_rest(best) else "ambiguous"
-        return None
+    def _may_be_dragged(self, match: Match) -> bool:
+        held = match.error_px > _HELD_ERROR_PX * self._measure.unit_px and self._measure.apart(match) < _HELD_PX
+        return held or self._measure.is_loose(match)
 
-    def _rivals(self, best: Match, frame: Frame, steady: bool) -> Iterator[Match]:
-        """The other matches; then, now and again, one repeat away of a pattern too fine for the search."""
-        others = [m for m in self._candidates.found if self._measure.apart(best, m.shift_px, m.factor) > 1]
-        yield from others
-        if others and self.checks_repeats:
-            yield from self._twice_as_far(best, min(others, key=lambda m: abs(m.shift_px - best.shift_px)))
-        suspect = self._candidates.repetitive or best.coarse_support < best.support - 0.1
-        # A motion that carries on from a trusted one has not slipped by a repeat.
-        due = frame.index >= self._check_from or (not steady and (suspect or self._repeats))
-        if not (due and self.checks_repeats):
-            return
-        self._check_from, self._repeats = frame.index + _CHECK_EVERY, False
-        height, width = self._crop
-        for index in range(self._coarse - 1, max(self._coarse - 3, -1), -1):
-            level = frame.levels[index]
-            top, left = (level.shape[0] - height) // 2, (level.shape[1] - width) // 2
-            repeat = self._close_up.repeat(level[top : top + height, left : left + width].astype(np.float32))
-            if repeat is not None:
-                self._repeats = True
-                for other in self._beside(best, repeat * 2**index):
-                    yield other
-                    yield from self._twice_as_far(best, other)
+    def _without_shadow(self, best: Match) -> tuple[Match, str | None]:
+        """A shadow's sharp edges can outweigh blurred ground, and drag the fit towards rest."""
+        stillness, measure, ground = self._aligner.stillness(), self._measure, best
+        if np.sort(stillness)[-_FIXED_PATCHES] < _FIXED_MATCH:
+            return best, None
+        for _ in range(2):
+            ground = self._aligner.refit(ground, stillness, measure.at_rest(ground))
+        gap, error = abs(ground.shift_px - best.shift_px) / measure.unit_px, ground.error_px / measure.unit_px
+        bears_out = gap + error < _MAX_DRAG_PX and (gap < error or error > _MAX_ERROR_PX)
+        if bears_out and ground.error_px > best.error_px:
+            return best, None
+        # Ground that moves under a shadow looks like a mover over ground at rest.
+        if measure.at_rest(best) and (error > _MAX_ERROR_PX or not measure.at_rest(ground)):
+            return ground, "fixed_pattern"
+        return ground, None
 
-    def _twice_as_far(self, best: Match, rival: Match) -> Iterator[Match]:
-        """A rival that only just loses may be half of an exact repeat, as on a board of unequal squares."""
-        if rival.support > _NEAR_REPEAT * best.support:
-            offset_px = 2 * (rival.shift_px - best.shift_px)
-            # Of the two ways, the one that keeps more of the ground in view.
-            yield from self._beside(best, min(offset_px, -offset_px, key=lambda way: abs(best.shift_px + way)))
 
-    def _beside(self, best: Match, offset_px: complex) -> Iterator[Match]:
-        other = self._aligner.beside(best, offset_px)
-        # One that slides back towards the best match speaks for it.
-        if abs(other.shift_px - best.shift_px) > 0.7 * abs(offset_px):
-            yield other
+def _has_copies(frames: tuple[Frame, ...]) -> bool:
+    return copied_share(frames[0].gray, frames[1].gray) > _COPIED_SHARE

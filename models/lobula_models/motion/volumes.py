@@ -19,7 +19,6 @@ ENERGY_NAMES = (
 """Motion is the image's. A rising edge runs from the bottom left to the top right."""
 DIRECTIONS = ("right", "down_right", "down", "down_left", "left", "up_left", "up", "up_right")
 """45 degrees apart, from +x towards +y."""
-QUADRANTS = ("right", "bottom", "left", "top")
 MAX_VOXELS = 20_000_000
 
 _QUADRANT_HALF_ANGLE_RAD = np.radians(35)
@@ -55,7 +54,7 @@ class EnergyVolumes:
         return length * np.cos(direction_rad), length * np.sin(direction_rad)
 
     def quadrant_histograms(self) -> F32:
-        """Each direction's share of the motion energy in each of `QUADRANTS`, shape (4, 8).
+        """Each direction's share of the motion energy in the right, bottom, left and top, shape (4, 8).
 
         The strips along the diagonals are left out, since they mix two quadrants' motion.
         """
