@@ -13,7 +13,8 @@ from lobula.sources import rtsp
 from lobula.sources.base import CameraError
 from tests.sources.opened import opened
 
-SERVER = ["/usr/bin/python3", str(Path(__file__).with_name("rtsp_server.py"))]
+# -E: the tests may be running on another Python, with its own PYTHONHOME.
+SERVER = ["/usr/bin/python3", "-E", str(Path(__file__).with_name("rtsp_server.py"))]
 
 
 def pattern(width, height, frames=-1, kind="white"):
