@@ -31,6 +31,6 @@ def run(data: Path | None) -> list[Table]:
     scenes = [read_picture(path) for path in list_pictures(dataset(data, "symmetry/mirror"))[::11][:SCENES]]
     rows = [
         _row([cv2.resize(scene, size, interpolation=cv2.INTER_AREA) for scene in scenes])
-        for size in ((320, 240), (640, 480))
+        for size in ((160, 120), (320, 240), (640, 480))
     ]
     return [Table("CPU time a picture.", ["size", "Lobula, ms", "Loy and Eklundh, ms", "ratio"], rows)]
