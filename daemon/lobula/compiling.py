@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # A compiler takes up to 400 MiB, and must leave room for all else.
 _BYTES_A_CHILD = 600 * 2**20
+# More would only wait for the slowest kernel, and a container may have far less memory than its host.
+_MOST_CHILDREN = 4
 _Item = TypeVar("_Item")
 
 
@@ -56,7 +58,7 @@ def _fill(names: list[Name]) -> None:
     untouched = deque(sorted(queues, key=lambda queue: -len(inspect.getsource(sys.modules[queue[0][0]]))))
     threads = [
         threading.Thread(target=_employ, args=[_share(untouched, queues)], name="compiler", daemon=True)
-        for _ in range(min(usable_cores(), room, sum(map(len, queues))))
+        for _ in range(min(usable_cores(), room, _MOST_CHILDREN, sum(map(len, queues))))
     ]
     for thread in threads:
         thread.start()

@@ -98,7 +98,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Of all that Numba sets up before it loads, compiled code needs only the allocator. The rest is the
-        # compiler's, and would double the time and the memory that a start takes.
+        # compiler's, and would only make every start slower and larger.
         rtsys.initialize(context)
         for cache in self._caches():
             # Unpickling a damaged file can raise anything.

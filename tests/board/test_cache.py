@@ -2,8 +2,10 @@
 
 import errno
 import importlib.util
+import re
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from numba import config
@@ -91,3 +93,10 @@ def test_a_full_disk_does_not_bring_back_old_code(load, monkeypatch):
     load()
     monkeypatch.setattr(caching.IndexDataCacheFile, "_save_data", full)
     assert [load(10), load(10)] == ["unsaved", "unsaved"]
+
+
+def test_kernels_import_each_other_only_in_the_form_that_makes_them_stale():
+    for path in Path(cache.__file__).parent.rglob("*.py"):
+        source = path.read_text("utf-8")
+        imports = re.findall(r"^\s*(?:from|import) (?:lobula_kernels|\.)", source, re.MULTILINE)
+        assert len(imports) == len(cache._IMPORT.findall(source)) and cache._stamp(source), path
