@@ -77,7 +77,7 @@ END
     printf '#!/bin/sh\nexec "%s" -m lobula "$@"\n' "$WORK/bin/python" | install /dev/stdin "$WORK/bin/lobula"
 }
 
-# The same machine code as the emulated compiler's, some fifteen times sooner.
+# The same machine code as the emulated compiler's, over ten times sooner.
 cross_compile() {
     for cpu in ${ARM_CPUS:-$CPU}; do
         PYTHONPATH=$REPO:$REPO/models "$HOST_PYTHON" -m bench_arm.arm.cross "$(site_packages)" "$cpu"

@@ -6,7 +6,7 @@ over TCP. Each frame is fed once the last is answered, and its clock is stepped 
 motion and symmetry get the lap over the pad of `daemon-speed`, less 12 frames to settle. Objects gets two
 simulated 480x360 pictures, and tracks (one target) and movers a second of simulated traffic; all but objects
 are at 640x480. A stage's row includes the pyramid, and for tracks and movers the flow. The peers get the first
-eight of the same frames. FFTW is Debian's NEON build.
+eight of the same frames; a tracker that loses its target does less work. FFTW is Debian's NEON build.
 
 NEON is the share that is vector arithmetic or shuffles, on the processor with least; loads, stores and loop
 control are most of the rest, so a loop that is all vectors shows 30 to 60%. Scalar float is for the processor
