@@ -4,7 +4,7 @@
 REPO=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 UNITS=(lobula.service lobula-bridge.service lobula-view.service)
 
-say() { echo "lobula: $*" >&2; }
+say() { echo "lobula: $*" >&2 || true; }
 
 refuse() {
     say "$@"

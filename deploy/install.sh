@@ -96,6 +96,8 @@ forget_previous() {
 }
 
 give_up() {
+    # The terminal may have gone, and this must run to its end.
+    trap '' HUP INT TERM PIPE
     if [[ ! -d $PREVIOUS/program ]]; then
         say "unfinished; correct the above and run this again"
         return
@@ -157,6 +159,8 @@ say "board: $board"
 [[ $offline || $ROOT ]] || install_packages
 keep_previous
 trap give_up EXIT
+# `lobula` exits with 0 when it is interrupted, which must not pass for success.
+trap 'exit 1' HUP INT TERM
 [[ $offline ]] || install_program
 # The smallest board has no memory for a daemon and a compiler at once.
 stop_services

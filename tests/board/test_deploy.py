@@ -106,6 +106,20 @@ def test_a_failed_upgrade_puts_the_old_version_back(root, tmp_path, monkeypatch,
     assert [path.name for path in (root / "opt").iterdir()] == ["lobula"]
 
 
+@pytest.mark.parametrize("signal", ["INT", "HUP"])
+def test_an_interrupted_upgrade_is_undone(root, signal):
+    program, unit = root / "opt/lobula/bin/lobula", root / "etc/systemd/system/lobula.service"
+    program.write_text("#!/bin/sh\n")
+    assert install(root).returncode == 0
+    unit.write_text("# The old version's.\n")
+    program.write_text(f"#!/bin/sh\nkill -{signal} $PPID\n")
+
+    # A job in the background starts with SIGINT ignored, and a shell cannot trap that.
+    done = run("env", "--default-signal", REPO / "deploy/install.sh", "--offline", "--root", root)
+
+    assert done.returncode == 1 and unit.read_text() == "# The old version's.\n"
+
+
 @pytest.mark.parametrize("options", [["--board", "pi9"], ["--board"], ["--nonsense"]])
 def test_a_bad_option_changes_nothing(root, options):
     done = install(root, *options)
