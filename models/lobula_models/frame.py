@@ -14,6 +14,8 @@ from lobula_models.errors import InputError
 Size = tuple[int, int]
 """Width and height in pixels."""
 
+MAX_SIDE_PX = 65_535
+"""Kernels keep places in float32, which past this cannot tell the last pixel from the edge."""
 HISTORY_FRAMES = 8
 HISTORY_MAX_PIXELS = 9000
 
@@ -31,6 +33,8 @@ def size_of(image: Array) -> Size:
             f"a picture must be uint8 with shape (height, width) or (height, width, 3), "
             f"not {image.dtype} with shape {image.shape}"
         )
+    if max(image.shape) > MAX_SIDE_PX:
+        raise InputError(f"a picture is {max(image.shape)} px long; the limit is {MAX_SIDE_PX}, so cut it up")
     return image.shape[1], image.shape[0]
 
 

@@ -13,6 +13,8 @@ from lobula_kernels.arrays import Array
 from lobula_models.errors import InputError
 
 MAX_MODEL_BYTES = 64 * 2**20
+# Far above any that training gives, and low enough that two layers do not overflow float32.
+_LARGEST_WEIGHT = 1e12
 SHIPPED = Path(__file__).parent / "weights"
 
 
@@ -41,7 +43,7 @@ class ModelFile:
             or not np.can_cast(found.dtype, dtype, "same_kind")
             or found.ndim != len(shape)
             or any(wanted not in (None, length) for wanted, length in zip(shape, found.shape, strict=True))
-            or (found.dtype.kind in "fc" and not np.isfinite(found).all())
+            or (found.dtype.kind in "fc" and not (np.abs(found) < _LARGEST_WEIGHT).all())
         ):
             raise self.damaged(name)
         return np.array(found, dtype, order="C")

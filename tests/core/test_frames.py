@@ -71,3 +71,8 @@ def test_transforms_match_numpy():
 
     np.testing.assert_allclose(transform.spectrum, np.fft.rfft2(data), atol=1e-4)
     np.testing.assert_allclose(space_of(spectrum_of(data, 3), 3), data, atol=1e-5)
+
+
+def test_a_picture_too_long_for_the_kernels_is_refused():
+    with pytest.raises(InputError, match="limit is 65535"):
+        still_frame(np.zeros((2, 70_000), np.uint8))
