@@ -1,7 +1,6 @@
 """Running another `lobula` command as a child process."""
 
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from lobula.cli.main import CHILD_FLAG
 from lobula.config import config_text
+from lobula.interpreter import module_command
 from lobula.settings import Config
 
 _STOP_S = 5.0
@@ -17,7 +17,7 @@ _STOP_S = 5.0
 @contextmanager
 def child_command(*arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
     """It shares this process's standard error, and is stopped on leaving."""
-    command = [sys.executable, "-m", "lobula", CHILD_FLAG, *map(str, arguments)]
+    command = [*module_command("lobula"), CHILD_FLAG, *map(str, arguments)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         try:
             yield process

@@ -15,9 +15,11 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
+from queue import SimpleQueue
 from typing import TypeVar
 
 from lobula.cores import usable_cores
+from lobula.interpreter import module_command
 from lobula_kernels.backlog import BACKLOG, Name
 
 log = logging.getLogger(__name__)
@@ -81,7 +83,7 @@ def _drained(queue: deque[_Item]) -> Iterator[_Item]:
 
 
 def _employ(names: Iterator[Name]) -> None:
-    command, pipe = [sys.executable, "-m", "lobula.compiling"], subprocess.PIPE
+    command, pipe = module_command("lobula.compiling"), subprocess.PIPE
     with (
         contextlib.suppress(OSError),
         subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as child,
@@ -98,14 +100,24 @@ def _serve() -> None:
     # At the usual rate, collecting is a seventh of the compiler's time.
     gc.set_threshold(50_000)
     BACKLOG.fill = lambda _: None
-    for line in sys.stdin:
-        module, name = line.split()
+    lines: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_listen, args=[lines], daemon=True).start()
+    while True:
+        module, name = lines.get().split()
         importlib.import_module(module)
         BACKLOG.compile_here((module, name))
         print(flush=True)
 
 
-if __name__ == "__main__":
-    _serve()
-    # Taking the compiler's objects apart would keep the parent waiting.
+def _listen(lines: SimpleQueue[str]) -> None:
+    for line in sys.stdin:
+        lines.put(line)
+    # At once, even in the middle of a kernel: the parent is waiting, or has gone.
     os._exit(0)
+
+
+if __name__ == "__main__":
+    try:
+        _serve()
+    finally:
+        os._exit(1)

@@ -40,7 +40,8 @@ def worked_ahead(
             while len(ahead) >= most:
                 result = ahead.popleft().result()
                 largest = max(largest, pixels(result))
-                most = max(min(2 * threads, _MOST_PIXELS // largest), 1)
+                # By one at a time, so that a thumbnail in first place does not let in a crowd of large ones.
+                most = max(min(most + 1, 2 * threads, _MOST_PIXELS // largest), 1)
                 yield result
         while ahead:
             yield ahead.popleft().result()

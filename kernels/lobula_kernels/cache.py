@@ -119,18 +119,21 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             self._save(caches[-1], signature, compiled)
         except (IndexError, OSError):
             COUNTS.unsaved += 1
-            # The index is written first, so on a full disk it may now point at an older kernel's code.
-            with contextlib.suppress(IndexError, OSError):
-                Path(caches[-1]._cache_file._index_path).unlink()
 
     @staticmethod
     def _save(cache: Any, signature: Any, compiled: Any) -> None:
+        files = cache._cache_file
         try:
-            cache.save_overload(signature, compiled)
+            current = set(files._load_index().values())
         except Exception:
             # Saving reads the index first, so a damaged one has to be emptied.
+            current = set()
             cache.flush()
-            cache.save_overload(signature, compiled)
+        # The index is written first. After a full disk or a kill, it must not point at an older kernel's code.
+        for path in Path(files._cache_path).glob(files._data_name_pattern.replace("{number:d}", "*")):
+            if path.name not in current:
+                path.unlink(missing_ok=True)
+        cache.save_overload(signature, compiled)
 
     def _caches(self) -> Iterator[Any]:
         for kind in (_CHOSEN, _BESIDE_SOURCE, _USERS)[0 if config.CACHE_DIR else 1 :]:

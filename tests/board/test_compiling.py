@@ -8,6 +8,7 @@ import sys
 import pytest
 from numba import config
 
+from lobula.interpreter import module_command
 from lobula_kernels import jit
 from lobula_kernels.backlog import Backlog
 
@@ -87,3 +88,11 @@ def test_a_new_kernel_can_call_one_from_the_cache(backlog, tmp_path):
 def test_children_compile_and_the_parent_never_loads_the_compiler(tmp_path):
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", PARENT], env=environment, check=True)
+
+
+def test_children_do_not_import_from_the_current_folder(tmp_path):
+    (tmp_path / "argparse.py").write_text("raise SystemExit(3)")
+
+    done = subprocess.run([*module_command("lobula"), "--help"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0 and "doctor" in done.stdout

@@ -26,5 +26,5 @@ def test_little_is_taken_ahead_and_of_huge_pictures_nothing(pixels, most):
     items = iter(range(100))
     results = cores.worked_ahead(int, items, lambda _: pixels)
 
-    assert [next(results) for _ in range(5)] == [0, 1, 2, 3, 4]
-    assert next(items) == 4 + most
+    assert [next(results) for _ in range(10)] == list(range(10))
+    assert next(items) == 9 + most

@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -16,6 +15,7 @@ import msgpack
 
 from lobula.extras import require_extra
 from lobula.health import RecordingHealth
+from lobula.interpreter import module_command
 from lobula.messages import Fields
 from lobula.recording.format import IMAGE, RECORDING, STEP, later_segments
 from lobula.recording.settings import RecordSettings
@@ -64,7 +64,7 @@ class RecorderTap(Tap):
         self._lost_s = -_LOSS_SHOWN_S
         self._closing, self._lull = threading.Event(), threading.Event()
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "lobula.recording.recorder"],
+            module_command("lobula.recording.recorder"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[self._ring.descriptor],
