@@ -223,3 +223,13 @@ def test_a_cut_between_boards_at_different_angles_gives_no_flow():
     board = cv2.GaussianBlur((128 + 80 * np.outer(side, side)).astype(np.float32), (0, 0), 0.8)
     cuts = (noisy(rng, views(rng, board, ImageMotion((0, 0), 0, 1))[0]) for _ in range(80))
     assert not any(flow.quality for flow in flows(cuts))
+
+
+def test_a_slow_mover_over_faint_ground_is_not_taken_for_ground_under_a_shadow():
+    rng = np.random.default_rng(0)
+    for step_px in np.linspace(0.8, 4, 17):
+        lights = [100 + 0.15 * light for light in views(rng, ground(), ImageMotion((0, 0), 0, 1))]
+        for light, mover in zip(lights, views(rng, ground(2), ImageMotion((step_px, 0), 0, 1)), strict=True):
+            light[60:170, 100:210] = mover[60:170, 100:210]
+        flow = flow_between(*(noisy(rng, light) for light in lights))
+        assert not flow.quality or math.hypot(*flow.flow_px) < 1

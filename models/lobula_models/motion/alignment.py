@@ -27,6 +27,7 @@ _FLAT_ERROR_WIDTHS, _POOR_ERROR_WIDTHS = 0.04 / 320, 0.13 / 320
 _COMPARE_ONLY = -1
 # A correlation just out of reach, so that ratios of what patches lack of it stay finite.
 _EXACT = 1.002
+_FIXED_SHARE = 0.4
 _NO_MOTION = np.eye(3, dtype=np.float32)
 
 
@@ -164,20 +165,22 @@ class Aligner:
         self._align(level, _NO_MOTION, self._unwanted, _COMPARE_ONLY)
         return np.array(level.patches["match"])
 
-    def refit(self, match: Match, stillness: F32, at_rest: bool) -> Match:
+    def refit(self, match: Match, stillness: F32, at_rest: bool) -> tuple[Match, bool]:
         """`match` fitted to the half of the view that gains most from it, or if `at_rest` that changed most.
 
         Nothing fixed is in that half. The level is coarse, so a sharp shadow stands out less from a blur.
+        Also gives whether the other half has its share of texture, as with a shadow but not a bold mover.
         """
         level, changes = self._levels[1], _EXACT - stillness
         gains = changes
         if not at_rest:
             self._align(level, match.warp, self._unwanted, _COMPARE_ONLY)
             gains = changes / (_EXACT - level.patches["match"])
-        level.patches["ignored"] = gains < np.sort(gains)[gains.size // 2]
+        level.patches["ignored"] = ignored = gains < np.sort(gains)[gains.size // 2]
         ground = self._fit(1, match.warp.copy(), self._unseen.copy(), rough=True)
-        level.patches["ignored"] = False
-        return ground
+        level.patches["ignored"], ground.coarse_support = False, match.coarse_support
+        texture = level.patches["vv"]
+        return ground, bool(texture[ignored].sum() > _FIXED_SHARE * texture.sum())
 
     def rotation(self, match: Match) -> tuple[float, ...]:
         """The camera's rotation about its x, y and z, then their standard errors, in radians."""

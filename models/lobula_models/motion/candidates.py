@@ -39,6 +39,12 @@ class Yardstick:
         turned_px = abs(match.factor - factor) * self._radius_px / 2
         return (abs(match.shift_px - shift_px) + turned_px) / self.unit_px
 
+    def aside(self, match: Match, other: Match) -> float:
+        """How far `match` is from the nearest multiple of `other`."""
+        one, way = (np.array([m.shift_px, (m.factor - 1) * self._radius_px]) for m in (match, other))
+        share = np.vdot(way, one).real / (np.vdot(way, way).real + 1e-9)
+        return float(np.linalg.norm(one - share * way)) / self.unit_px
+
     def at_rest(self, match: Match) -> bool:
         return self.apart(match) < _AT_REST_PX
 

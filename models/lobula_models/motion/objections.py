@@ -15,11 +15,11 @@ from lobula_models.motion.search import MAX_LOG_SCALE, MAX_SHIFT_SHARE, MAX_TURN
 _SCANT_SUPPORT, _FAIR_SUPPORT = 0.45, 0.65
 # These are in pixels of a picture 320 wide.
 _MAX_ERROR_PX, _FAIR_ERROR_PX, _HELD_ERROR_PX = 0.33, 0.25, 0.06
-_FAKED_PX, _MAX_DRAG_PX, _HELD_PX = 0.3, 0.75, 1.0
+_FAKED_PX, _MAX_DRAG_PX, _HELD_PX = 0.22, 0.7, 1.0
 # Something may be fixed in the picture if this many patches correlate this well without any motion.
 _FIXED_PATCHES, _FIXED_MATCH = 4, 0.9
-# Grey levels: what a sensor's rows and columns leave on the coarsest level, and what an encoder may hold still.
-_SENSOR_CONTRAST, _CODEC_CONTRAST = 0.5, 2.5
+# Grey levels: what a sensor's pattern leaves on the coarsest level, and what noise or an encoder can hide.
+_SENSOR_CONTRAST, _FAINT_CONTRAST = 0.5, 2.5
 # White noise keeps a little less than this of its contrast from one level to the next, and ground more.
 _WHITE_DECAY = 0.45
 _COPIED_SHARE = 0.02
@@ -63,11 +63,12 @@ class Objections:
         return not (within and abs(spiral.real) <= MAX_LOG_SCALE and abs(spiral.imag) <= MAX_TURN_RAD)
 
     def _is_weak(self, match: Match, frames: tuple[Frame, ...]) -> bool:
-        """An error that is only just small enough must be due to noise, not to a poor fit or an encoder."""
+        """An error near the limit must be due to noise, not to foliage, a mover or an encoder."""
         error = match.error_px / self._measure.unit_px
         if error <= _FAIR_ERROR_PX:
             return False
-        return error > _MAX_ERROR_PX or match.support < _FAIR_SUPPORT or _has_copies(frames)
+        noisy = match.contrast < _FAINT_CONTRAST and min(match.support, match.coarse_support) > _FAIR_SUPPORT
+        return error > _MAX_ERROR_PX or not noisy or _has_copies(frames)
 
     def _may_be_faked(self, match: Match, frames: tuple[Frame, ...]) -> bool:
         """Rest may be that of the sensor's own pattern, or of blocks that a video encoder has left in place."""
@@ -75,7 +76,7 @@ class Objections:
             return False
         if match.coarse_contrast < max(_SENSOR_CONTRAST, match.contrast * _WHITE_DECAY**match.depth):
             return True
-        return match.contrast < _CODEC_CONTRAST and _has_copies(frames)
+        return match.contrast < _FAINT_CONTRAST and _has_copies(frames)
 
     def _may_be_dragged(self, match: Match) -> bool:
         held = match.error_px > _HELD_ERROR_PX * self._measure.unit_px and self._measure.apart(match) < _HELD_PX
@@ -87,14 +88,19 @@ class Objections:
         if np.sort(stillness)[-_FIXED_PATCHES] < _FIXED_MATCH:
             return best, None
         for _ in range(2):
-            ground = self._aligner.refit(ground, stillness, measure.at_rest(ground))
+            ground, shadowed = self._aligner.refit(ground, stillness, measure.at_rest(ground))
         gap, error = abs(ground.shift_px - best.shift_px) / measure.unit_px, ground.error_px / measure.unit_px
-        bears_out = gap + error < _MAX_DRAG_PX and (gap < error or error > _MAX_ERROR_PX)
+        bears_out = gap + error < _MAX_DRAG_PX and (gap < 1.5 * error or error > _MAX_ERROR_PX)
         if bears_out and ground.error_px > best.error_px:
             return best, None
         # Ground that moves under a shadow looks like a mover over ground at rest.
         if measure.at_rest(best) and (error > _MAX_ERROR_PX or not measure.at_rest(ground)):
-            return ground, "fixed_pattern"
+            return ground if measure.apart(ground) < _HELD_PX else best, "fixed_pattern"
+        # A drag only shortens a motion. A correction aside from it, or a large and loose one, is a mover's.
+        if measure.aside(best, ground) > _MAX_DRAG_PX or (gap > _HELD_PX and error > _FAIR_ERROR_PX):
+            return best, "ambiguous"
+        if not shadowed:
+            return best, "ambiguous" if gap > _MAX_DRAG_PX else None
         return ground, None
 
 
