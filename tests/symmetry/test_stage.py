@@ -33,6 +33,17 @@ def test_something_new_is_found_within_four_frames(size, x, y, radius, wait):
     assert (best.x, best.y, best.order) == pytest.approx((x, y, 5), abs=0.9)
 
 
+@pytest.mark.parametrize("order", [4, 5, 7, 8])
+@pytest.mark.parametrize("step_px", [8, 10, 12])
+def test_a_thing_that_is_found_while_moving_is_not_left_behind(order, step_px):
+    results = run([pinwheel(70 + step_px * k, 80, 36, order, 0, 0.1 * k) for k in range(12)])
+
+    found = [(k, each) for k, result in enumerate(results) for each in result.detections[:1]]
+
+    assert len(found) >= 9 and {each.id for _, each in found} == {0}
+    assert [each.x for _, each in found] == pytest.approx([70 + step_px * k for k, _ in found], abs=1)
+
+
 @pytest.mark.parametrize(("order", "twist", "stride"), [(2, 0, 1), (5, 4, 1), (8, 0, 3)])
 def test_the_id_holds_and_the_angle_adds_up_past_a_whole_turn(order, twist, stride):
     steps = range(50)

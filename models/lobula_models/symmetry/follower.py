@@ -31,12 +31,21 @@ _QUICK_FAVOUR = 0.8
 _SURE_ODDS = 1.5
 # Where to look for it then, in radii: a hexagonal grid about as fine as alignment can make up for.
 _NEARBY = np.array(
-    [
+    [0]
+    + [
         reach * np.exp(1j * math.tau * (k + half) / 6)
         for reach, half in ((0.3, 0), (0.52, 0.5), (0.6, 0))
         for k in range(6)
     ]
 )
+
+
+def _around(track: Track, frame: Frame) -> F32:
+    """Rows of (x, y, radius), the first where it is expected."""
+    places_px = track.expected_px(frame.index) + _NEARBY * track.radius
+    return np.column_stack([places_px.real, places_px.imag, np.full(len(places_px), track.radius)]).astype(
+        np.float32
+    )
 
 
 class RingFollower:
@@ -61,12 +70,19 @@ class RingFollower:
         self._steps += 1
         peaks = self._search.peaks(frame, self._quarters[self._steps % len(self._quarters)], pads)
         aligned = self._examiner.aligned
+        newest = next((track for track in self._tracks if track.velocity_px is None and not track.missed), None)
         for row, track in enumerate(self._tracks):
-            place_px = track.expected_px(frame.index)
+            place_px = self._first_move(frame, track) if track is newest else track.expected_px(frame.index)
             aligned.poses[row] = (place_px.real, place_px.imag, *track.pose[2:])
             aligned.plans[row] = alignment.FOLLOW if track.order in (1, 2) else alignment.HIGHER
         self._examiner.examine(frame, peaks, len(self._tracks))
         return peaks
+
+    def _first_move(self, frame: Frame, track: Track) -> complex:
+        """Where a thing of unknown speed has gone. From its old place it may align to a lesser symmetry."""
+        peaks = _around(track, frame)
+        best = self._second_try.glances.at(frame, peaks).verdicts[:, 0].argmax()
+        return complex(*peaks[best, :2].tolist())
 
     def likely(self, peaks: F32) -> list[list[float]]:
         """Those of this step's peaks that looked symmetric at a glance."""
@@ -104,10 +120,7 @@ class RingFollower:
         track = next((track for track in unseen if not track.missed and track.odds > sure_odds), None)
         if track is None:
             return []
-        places_px = track.expected_px(frame.index) + _NEARBY * track.radius
-        peaks = np.full((len(places_px), 3), track.radius, np.float32)
-        peaks[:, 0], peaks[:, 1] = places_px.real, places_px.imag
-        aligned = self._second_try.examine(frame, peaks)
+        aligned = self._second_try.examine(frame, _around(track, frame)[1:])
         found = findings.distinct(aligned, self._lowest_odds, frame.size, taken)
         return [self._found(frame, aligned, finding, unseen) for finding in found[:1]]
 
