@@ -90,5 +90,7 @@ def fit_platt(margins: Array, hits: Array) -> Platt:
     hit_count, miss_count = int(hits.sum()) + 1, int((~hits).sum()) + 1
     targets = np.where([*hits, True, False], (hit_count + 1) / (hit_count + 2), 1 / (miss_count + 2))
     rows = np.tile([*margins, 1.0, -1.0], 2)[:, None]
-    fitted = LogisticRegression(C=100).fit(rows, np.repeat([1, 0], len(targets)), np.r_[targets, 1 - targets])
+    # Heavy weights leave the penalty slight. scikit-learn is dropping `C`, which did the same.
+    weights = 100 * np.r_[targets, 1 - targets]
+    fitted = LogisticRegression().fit(rows, np.repeat([1, 0], len(targets)), weights)
     return Platt(max(float(fitted.coef_[0, 0]), 0.1), float(fitted.intercept_[0]))
