@@ -225,8 +225,9 @@ def test_a_cut_between_boards_at_different_angles_gives_no_flow():
     assert not any(flow.quality for flow in flows(cuts))
 
 
-def test_a_slow_mover_over_faint_ground_is_not_taken_for_ground_under_a_shadow():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slow_mover_over_faint_ground_is_not_taken_for_ground_under_a_shadow(seed):
+    rng = np.random.default_rng(seed)
     for step_px in np.linspace(0.8, 4, 17):
         lights = [100 + 0.15 * light for light in views(rng, ground(), ImageMotion((0, 0), 0, 1))]
         for light, mover in zip(lights, views(rng, ground(2), ImageMotion((step_px, 0), 0, 1)), strict=True):

@@ -165,17 +165,19 @@ class Aligner:
         self._align(level, _NO_MOTION, self._unwanted, _COMPARE_ONLY)
         return np.array(level.patches["match"])
 
+    def gains(self, match: Match, stillness: F32) -> F32:
+        """For each patch, its misfit at rest over its misfit under `match`."""
+        level = self._levels[1]
+        self._align(level, match.warp, self._unwanted, _COMPARE_ONLY)
+        return np.asarray((_EXACT - stillness) / (_EXACT - level.patches["match"]))
+
     def refit(self, match: Match, stillness: F32, at_rest: bool) -> tuple[Match, bool]:
         """`match` fitted to the half of the view that gains most from it, or if `at_rest` that changed most.
 
         Nothing fixed is in that half. The level is coarse, so a sharp shadow stands out less from a blur.
         Also gives whether the other half has its share of texture, as with a shadow but not a bold mover.
         """
-        level, changes = self._levels[1], _EXACT - stillness
-        gains = changes
-        if not at_rest:
-            self._align(level, match.warp, self._unwanted, _COMPARE_ONLY)
-            gains = changes / (_EXACT - level.patches["match"])
+        level, gains = self._levels[1], _EXACT - stillness if at_rest else self.gains(match, stillness)
         level.patches["ignored"] = ignored = gains < np.sort(gains)[gains.size // 2]
         ground = self._fit(1, match.warp.copy(), self._unseen.copy(), rough=True)
         level.patches["ignored"], ground.coarse_support = False, match.coarse_support

@@ -4,6 +4,7 @@ import cmath
 
 import numpy as np
 
+from lobula_kernels.arrays import F32
 from lobula_kernels.motion.search import copied_share
 from lobula_models.frame import Frame, Size
 from lobula_models.motion.alignment import Aligner, Match
@@ -16,6 +17,7 @@ _SCANT_SUPPORT, _FAIR_SUPPORT = 0.45, 0.65
 # These are in pixels of a picture 320 wide.
 _MAX_ERROR_PX, _FAIR_ERROR_PX, _HELD_ERROR_PX = 0.33, 0.25, 0.06
 _FAKED_PX, _MAX_DRAG_PX, _HELD_PX = 0.22, 0.7, 1.0
+_MOVER_PX, _RESTING_SHARE = 0.5, 0.5
 # Something may be fixed in the picture if this many patches correlate this well without any motion.
 _FIXED_PATCHES, _FIXED_MATCH = 4, 0.9
 # Grey levels: what a sensor's pattern leaves on the coarsest level, and what noise or an encoder can hide.
@@ -54,7 +56,11 @@ class Objections:
         unmoved = measure.is_loose(best) and abs(best.shift_px) < _HELD_PX * measure.unit_px
         if best.support < _FAIR_SUPPORT and (unmoved or measure.at_rest(best)):
             return best, "fixed_pattern"
-        best, reason = self._without_shadow(best) if self._may_be_dragged(best) else (best, None)
+        reason = None
+        if self._may_be_dragged(best):
+            stillness = self._aligner.stillness()
+            best, reason = self._without_shadow(best, stillness)
+            reason = reason or ("ambiguous" if self._is_a_movers(best, stillness) else None)
         return best, reason or ("weak_texture" if self._is_weak(best, frames) else None)
 
     def _is_beyond_range(self, match: Match) -> bool:
@@ -82,9 +88,15 @@ class Objections:
         held = match.error_px > _HELD_ERROR_PX * self._measure.unit_px and self._measure.apart(match) < _HELD_PX
         return held or self._measure.is_loose(match)
 
-    def _without_shadow(self, best: Match) -> tuple[Match, str | None]:
+    def _is_a_movers(self, match: Match, stillness: F32) -> bool:
+        """A slow, bold mover can outweigh faint ground, but most of the view then fits rest better."""
+        if self._measure.apart(match) < _MOVER_PX:
+            return False
+        return bool(np.mean(self._aligner.gains(match, stillness) < 1) > _RESTING_SHARE)
+
+    def _without_shadow(self, best: Match, stillness: F32) -> tuple[Match, str | None]:
         """A shadow's sharp edges can outweigh blurred ground, and drag the fit towards rest."""
-        stillness, measure, ground = self._aligner.stillness(), self._measure, best
+        measure, ground = self._measure, best
         if np.sort(stillness)[-_FIXED_PATCHES] < _FIXED_MATCH:
             return best, None
         for _ in range(2):
